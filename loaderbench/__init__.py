@@ -1,0 +1,33 @@
+"""Which data loader reaches your accuracy soonest and cheapest, on your data and machine."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from loaderbench.analysis.summary import Summary as Summary
+    from loaderbench.api import compare as compare
+    from loaderbench.api import load as load
+    from loaderbench.contracts import Loader as Loader
+    from loaderbench.contracts import Workload as Workload
+    from loaderbench.errors import UsageError as UsageError
+    from loaderbench.options import option as option
+    from loaderbench.plugins import find_loader as find_loader
+
+# Imported on first use, so that the command and each job start quickly.
+_HOMES = {
+    "Summary": "analysis.summary",
+    "compare": "api",
+    "load": "api",
+    "Loader": "contracts",
+    "Workload": "contracts",
+    "UsageError": "errors",
+    "option": "options",
+    "find_loader": "plugins",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'loaderbench' has no attribute {name!r}")
+    return getattr(import_module(f"loaderbench.{_HOMES[name]}"), name)

@@ -1,0 +1,5 @@
+"""`python -m loaderbench`."""
+
+from loaderbench.cli.main import main
+
+main()

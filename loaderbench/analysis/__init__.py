@@ -1,0 +1,1 @@
+"""Pure functions from raw trials to figures, intervals and verdicts."""

@@ -1,0 +1,76 @@
+"""The figures of one trial."""
+
+import statistics
+from collections.abc import Sequence
+
+import numpy as np
+
+from loaderbench.records import Evaluation, Plan, Trial
+
+
+def reached(evaluations: Sequence[Evaluation], threshold: float) -> Evaluation | None:
+    """The first evaluation at or above the threshold."""
+    return next((e for e in evaluations if e.score >= threshold), None)
+
+
+def reached_or_last(evaluations: Sequence[Evaluation], threshold: float) -> Evaluation:
+    """A miss counts at the trial's full time, which is a lower bound."""
+    return reached(evaluations, threshold) or evaluations[-1]
+
+
+def attmt(evaluations: Sequence[Evaluation], thresholds: Sequence[float]) -> float:
+    """The average time to multiple thresholds (Verma et al., 2019)."""
+    return statistics.fmean(reached_or_last(evaluations, t).time_s for t in thresholds)
+
+
+def trial_metrics(trial: Trial, plan: Plan) -> dict[str, float]:
+    timing, usage = trial.timing, trial.usage
+    rate = timing.window_samples / timing.window_s
+    metrics: dict[str, float | None] = {
+        "startup_s": timing.startup_s,
+        "samples_per_s": rate,
+        "wait_fraction": max(0.0, timing.window_wait_s / timing.window_s),
+        "cpu_cores": usage.cpu_cores,
+        "cpu_ms_per_sample": 1000 * usage.cpu_cores / rate,
+        "memory_bytes": usage.memory_bytes,
+        "mapped_bytes": usage.mapped_bytes,
+        "memory_growth_bytes": memory_growth(trial),
+        "read_bytes": usage.read_bytes,
+    }
+    if gpu := usage.gpu:
+        metrics |= {
+            "gpu_utilization": gpu.utilization,
+            "gpu_memory_bytes": gpu.memory_bytes,
+            "energy_j": gpu.energy_j,
+        }
+    if plan.target is not None and timing.evaluations:
+        end = reached_or_last(timing.evaluations, plan.target)
+        metrics |= {
+            "tta_s": end.time_s,
+            "samples_to_target": end.samples,
+            "attmt_s": attmt(timing.evaluations, plan.thresholds),
+            "wait_s": end.wait_s,
+            "compute_s": end.compute_s,
+            "evaluate_s": end.evaluate_s,
+        }
+    return {name: value for name, value in metrics.items() if value is not None}
+
+
+def memory_growth(trial: Trial) -> float | None:
+    """Bytes an epoch, as the slope of the readings after the first epoch, if they span one more."""
+    timing = trial.timing
+    ends = timing.epoch_ends_s
+    if len(ends) < 2:
+        return None
+    readings = [reading for reading in trial.usage.readings if reading.time_s >= ends[0]]
+    epochs = [
+        (reading.time_s - ends[0]) * (len(ends) - 1) / (ends[-1] - ends[0]) for reading in readings
+    ]
+    if len(readings) < 2 or epochs[-1] - epochs[0] < 0.5:
+        return None
+    return float(np.polyfit(epochs, [reading.memory_bytes for reading in readings], 1)[0])
+
+
+def counted_trials(trials: Sequence[Trial], entry: int | None) -> dict[int, Trial]:
+    """By round. A trial that was repeated gives way to its repeat."""
+    return dict(sorted({trial.round: trial for trial in trials if trial.entry == entry}.items()))

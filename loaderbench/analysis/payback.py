@@ -1,0 +1,70 @@
+"""When a slow start, or a conversion, has paid for itself."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from loaderbench.analysis.rows import Row
+from loaderbench.analysis.stats import rank
+from loaderbench.records import Result
+
+
+class Payback(NamedTuple):
+    """`row` comes out ahead of `other` after this many epochs, or runs."""
+
+    row: Row
+    other: Row
+    after: float
+
+
+def costs(row: Row, metric: str) -> dict[int, float]:
+    """A figure by round, turned so that less is better."""
+    values = row.values[metric]
+    return {r: 1 / v for r, v in values.items()} if metric == "samples_per_s" else values
+
+
+def clearly_better(row: Row, other: Row, metric: str) -> bool:
+    versus = rank({0: costs(row, metric), 1: costs(other, metric)}).get(1)
+    return versus is not None and versus.relation == "behind"
+
+
+def overtakings(ranking: Sequence[Row], result: Result) -> list[Payback]:
+    """Where the leader and another loader change places in a longer or a shorter run, in epochs."""
+    if not result.data or not ranking:
+        return []
+    leader, found = ranking[0], []
+    for other in ranking[1:]:
+        slow, quick = (other, leader) if result.plan.measure == "tta" else (leader, other)
+        if clearly_better(slow, quick, "samples_per_s") and clearly_better(
+            quick, slow, "startup_s"
+        ):
+            lost_s = slow.metrics["startup_s"].value - quick.metrics["startup_s"].value
+            gained_s = (
+                1 / quick.metrics["samples_per_s"].value - 1 / slow.metrics["samples_per_s"].value
+            )
+            if (
+                lost_s > 0
+                and gained_s > 0
+                and (epochs := lost_s / gained_s / result.data.train) >= 1
+            ):
+                found.append(Payback(slow, quick, epochs))
+    return found
+
+
+def conversions(ranking: Sequence[Row], result: Result) -> list[Payback]:
+    """Against the best loader that needs no conversion, in runs, or in epochs for throughput.
+
+    Infinite where a loader is not clearly faster than that one.
+    """
+    plain = next((row for row in ranking if not row.entry.traits.converts), None)
+    if plain is None:
+        return []
+    tta = result.plan.measure == "tta"
+    ranked, time = ("tta_equal_s", "tta_equal_s") if tta else ("samples_per_s", "epoch_s")
+    found = []
+    for row in (row for row in ranking if row.entry.traits.converts and row.entry.prepared):
+        saved_s = plain.metrics[time].value - row.metrics[time].value
+        pays = saved_s > 0 and clearly_better(row, plain, ranked)
+        after = max(1, math.ceil(row.metrics["prepare_s"].value / saved_s)) if pays else math.inf
+        found.append(Payback(row, plain, after))
+    return found

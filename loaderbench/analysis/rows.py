@@ -1,0 +1,196 @@
+"""A loader's row: its status, and its figures with their intervals."""
+
+import math
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Literal
+
+from loaderbench.analysis import seed_luck
+from loaderbench.analysis.metrics import counted_trials, reached, trial_metrics
+from loaderbench.analysis.prices import USD_A_GB_MONTH
+from loaderbench.analysis.stats import Estimate, Versus, log_estimate, mean_estimate
+from loaderbench.records import EVALUATIONS_AN_EPOCH, Check, Entry, Result, Trial
+
+Status = Literal["ok", "missed", "unfair", "failed", "skipped"]
+
+# These are about as noisy for one loader as for another, so their variance is pooled.
+POOLED = (
+    "tta_s",
+    "tta_equal_s",
+    "attmt_s",
+    "samples_to_target",
+    "samples_per_s",
+    "cpu_ms_per_sample",
+)
+# These may be zero or negative, so their intervals are not taken on logarithms.
+SIGNED = ("loader_memory_bytes", "memory_growth_bytes")
+NOT_NEGATIVE = ("wait_s", "mapped_bytes", "read_bytes")
+SHARES = ("wait_fraction", "gpu_utilization")
+_SEVERITY = {"pass": 0, "note": 1, "fail": 2}
+
+
+@dataclass
+class Row:
+    """`values` holds each figure by round, and `metrics` its estimate."""
+
+    index: int
+    spec: str
+    entry: Entry
+    trials: dict[int, Trial]
+    checks: list[Check]
+    misses: int
+    status: Status
+    reason: str | None
+    values: dict[str, dict[int, float]]
+    metrics: dict[str, Estimate] = field(default_factory=dict)
+    own_count: str | None = None  # why it is ranked on its own count of samples, if it is
+    versus: Versus | None = None  # set if it is ranked
+
+    @property
+    def notes(self) -> list[str]:
+        """Tolerable differences from the other loaders' work."""
+        notes = {check.name: check.detail for check in self.checks if check.outcome == "note"}
+        if self.entry.traits.lossy:
+            notes.setdefault("fidelity", f"lossy copy: {self.entry.traits.stored_form}")
+        return list(notes.values())
+
+    @property
+    def rankable(self) -> bool:
+        return self.status == "ok" and not self.entry.pipeline and bool(self.trials)
+
+    @property
+    def disturbed(self) -> int:
+        return sum(trial.disturbed for trial in self.trials.values())
+
+
+def make_rows(result: Result, specs: list[str]) -> tuple[list[Row], dict[str, Estimate]]:
+    """The loaders' rows, and the ceiling's figures."""
+    rows = [_row(result, index, spec) for index, spec in enumerate(specs)]
+    ceiling_values = _values(counted_trials(result.trials, None), result)
+    ceiling = {name: _estimate(name, values, []) for name, values in ceiling_values.items()}
+    if result.plan.measure == "tta":
+        _add_equal_times([row for row in rows if row.trials], result)
+    for row in rows:
+        if "memory_bytes" in ceiling and row.trials:
+            floor = ceiling["memory_bytes"].value
+            above = {round: peak - floor for round, peak in row.values["memory_bytes"].items()}
+            row.values["loader_memory_bytes"] = above
+    for row in rows:
+        for name, values in row.values.items():
+            peers = [peer for peer in rows if _pools(peer, name)] if _pools(row, name) else []
+            row.metrics[name] = _estimate(name, values, [peer.values[name] for peer in peers])
+        _mark_lower_bounds(row, result)
+        _add_costs(row, result)
+    return rows, ceiling
+
+
+def _row(result: Result, index: int, spec: str) -> Row:
+    entry, target = result.entries[index], result.plan.target
+    trials = counted_trials(result.trials, index)
+    found = [check for trial in result.trials if trial.entry == index for check in trial.checks]
+    checks = _worst_of_each([*found, *entry.checks])
+    misses = 0 if target is None else _misses(trials, target)
+    faults = [check.detail for check in checks if check.outcome == "fail"]
+    status: Status
+    if entry.skipped:
+        status, reason = "skipped", entry.skipped
+    elif faults:
+        status, reason = "unfair", "; ".join(faults)
+    elif entry.failure:
+        status, reason = "failed", entry.failure.cause
+    elif not trials and not result.finished:
+        status, reason = "skipped", "the run stopped before its first trial"
+    elif 2 * misses > len(trials):
+        best = max(e.score for trial in trials.values() for e in trial.timing.evaluations)
+        status = "missed"
+        reason = f"missed the target in {misses} of {len(trials)} rounds; its best was {best:.3f}"
+    else:
+        status, reason = "ok", None
+    return Row(index, spec, entry, trials, checks, misses, status, reason, _values(trials, result))
+
+
+def _misses(trials: dict[int, Trial], threshold: float) -> int:
+    return sum(reached(trial.timing.evaluations, threshold) is None for trial in trials.values())
+
+
+def _worst_of_each(checks: list[Check]) -> list[Check]:
+    """Among equals the first stands: full-size trials come before the probe's few specimens."""
+    worst: dict[str, Check] = {}
+    for check in checks:
+        known = worst.setdefault(check.name, check)
+        if _SEVERITY[check.outcome] > _SEVERITY[known.outcome]:
+            worst[check.name] = check
+    return list(worst.values())
+
+
+def _values(trials: dict[int, Trial], result: Result) -> dict[str, dict[int, float]]:
+    values: dict[str, dict[int, float]] = defaultdict(dict)
+    for round, trial in trials.items():
+        for name, value in trial_metrics(trial, result.plan).items():
+            values[name][round] = value
+    return dict(values)
+
+
+def _add_equal_times(rows: list[Row], result: Result) -> None:
+    assert result.data
+    for row in rows:
+        row.own_count = row.reason if row.status != "ok" else next(iter(row.notes), None)
+    counts = {row.index: row.values["samples_to_target"] for row in rows if not row.own_count}
+    apart = seed_luck.outliers(counts, result.data.train / EVALUATIONS_AN_EPOCH)
+    shared = [count for index in set(counts) - apart for count in counts[index].values()]
+    for row in rows:
+        if row.index in apart:
+            row.own_count = "it needed a significantly different number of samples"
+        row.values["tta_equal_s"] = {
+            round: tta_s
+            if row.own_count
+            else seed_luck.equal_time(
+                tta_s,
+                row.values["startup_s"][round],
+                counts[row.index][round],
+                statistics.median(shared),
+            )
+            for round, tta_s in row.values["tta_s"].items()
+        }
+
+
+def _pools(row: Row, name: str) -> bool:
+    return name in POOLED and row.rankable and not (name == "tta_equal_s" and row.own_count)
+
+
+def _estimate(name: str, values: dict[int, float], pool: list[dict[int, float]]) -> Estimate:
+    if name in SIGNED:
+        return mean_estimate(values.values())
+    if name in SHARES or name in NOT_NEGATIVE or min(values.values()) <= 0:
+        top = 1.0 if name in SHARES else math.inf
+        return mean_estimate(values.values()).map(lambda end: min(top, max(0.0, end)))
+    groups = [group.values() for group in pool if min(group.values()) > 0]
+    return log_estimate(values.values(), groups)
+
+
+def _mark_lower_bounds(row: Row, result: Result) -> None:
+    """A figure that includes a miss has no upper end."""
+    if result.plan.measure != "tta" or not row.trials:
+        return
+    names = ["tta_s", "samples_to_target"] if row.misses else []
+    names += ["tta_equal_s"] if row.misses and row.own_count else []
+    names += ["attmt_s"] if _misses(row.trials, max(result.plan.thresholds)) else []
+    for name in names:
+        row.metrics[name] = Estimate(row.metrics[name].value, row.metrics[name].low, math.inf)
+
+
+def _add_costs(row: Row, result: Result) -> None:
+    usd_a_second = result.plan.price.usd_per_hour / 3600
+    if "tta_equal_s" in row.metrics:
+        row.metrics["cost_usd"] = row.metrics["tta_equal_s"].times(usd_a_second)
+    elif row.trials and result.data and not row.entry.pipeline:
+        row.metrics["epoch_s"] = row.metrics["samples_per_s"].inverse().times(result.data.train)
+        row.metrics["cost_usd"] = row.metrics["epoch_s"].times(usd_a_second)
+    if prepared := row.entry.prepared:
+        row.metrics |= {
+            "prepare_s": Estimate(prepared.prepare_s),
+            "prepare_cost_usd": Estimate(prepared.prepare_s * usd_a_second),
+            "disk_bytes": Estimate(prepared.disk_bytes, prepared.disk_bytes, prepared.disk_bytes),
+            "storage_usd_per_month": Estimate(prepared.disk_bytes / 1e9 * USD_A_GB_MONTH),
+        }

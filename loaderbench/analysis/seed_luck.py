@@ -1,0 +1,47 @@
+"""Taking the luck of the seed out of time to accuracy, for loaders that deliver equivalent data."""
+
+import math
+import statistics
+from collections.abc import Mapping
+
+from loaderbench.analysis.stats import ByRound, Spread, pooled
+
+# Strict, because a loader that is wrongly set apart is then ranked on its luck.
+ALPHA = 0.01
+
+
+def outliers(counts: Mapping[int, ByRound], resolution: float) -> set[int]:
+    """The loaders whose samples to target differ significantly from the others'.
+
+    `resolution` is the number of samples between evaluations.
+    """
+    p_bound = ALPHA / max(1, len(counts))
+    remaining = dict(counts)
+    found: set[int] = set()
+    while len(remaining) > 1:
+        scores = {key: _excess(key, remaining, resolution, p_bound) for key in remaining}
+        worst = max(scores, key=scores.__getitem__)
+        if scores[worst] <= 1:
+            break
+        found.add(worst)
+        del remaining[worst]
+    return found
+
+
+def _excess(key: int, counts: Mapping[int, ByRound], resolution: float, alpha: float) -> float:
+    """The mean gap to the others' median within rounds, in half-widths of its interval."""
+    gaps = []
+    for round, count in counts[key].items():
+        if others := [c[round] for other, c in counts.items() if other != key and round in c]:
+            gaps.append(math.log(count / statistics.median(others)))
+    if not gaps:
+        return 0
+    spread = pooled([gaps])
+    # Counts come in steps, so equal gaps do not show that there is no noise.
+    rounding = (resolution / statistics.median(counts[key].values())) ** 2 / 6
+    half = Spread(max(spread.variance, rounding), spread.freedom).half_width(len(gaps), alpha)
+    return abs(statistics.fmean(gaps)) / half
+
+
+def equal_time(tta_s: float, startup_s: float, own_count: float, shared_count: float) -> float:
+    return startup_s + (tta_s - startup_s) * shared_count / own_count

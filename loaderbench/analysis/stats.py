@@ -1,0 +1,139 @@
+"""95% t intervals, and comparisons within rounds."""
+
+import math
+import statistics
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Literal
+
+import msgspec
+from scipy.special import stdtrit
+
+ALPHA = 0.05
+TIE = 0.05
+MOST_ROUNDS = 1000
+
+ByRound = Mapping[int, float]
+
+
+class Estimate(msgspec.Struct, frozen=True):
+    """A value and its 95% interval, which one round cannot give. A lower bound's `high` is inf."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+    def times(self, factor: float) -> "Estimate":
+        return self.map(lambda end: end if math.isinf(end) else end * factor)
+
+    def map(self, change: Callable[[float], float]) -> "Estimate":
+        """Through an increasing function."""
+        return Estimate(
+            change(self.value), *(e if e is None else change(e) for e in (self.low, self.high))
+        )
+
+    def inverse(self) -> "Estimate":
+        return Estimate(1 / self.value, self.high and 1 / self.high, self.low and 1 / self.low)
+
+
+class Spread(msgspec.Struct, frozen=True):
+    variance: float
+    freedom: float
+
+    def half_width(self, count: int, alpha: float = ALPHA) -> float:
+        """Of the interval of a mean of `count` values."""
+        if self.freedom < 1:
+            return math.inf
+        return float(stdtrit(self.freedom, 1 - alpha / 2)) * math.sqrt(self.variance / count)
+
+
+def pooled(groups: Sequence[Collection[float]]) -> Spread:
+    """The variance within groups."""
+    freedom = sum(len(group) - 1 for group in groups if group)
+    squares = sum(statistics.pvariance(list(group)) * len(group) for group in groups if group)
+    return Spread(squares / freedom if freedom else 0.0, freedom)
+
+
+def mean_estimate(values: Collection[float], spread: Spread | None = None) -> Estimate:
+    mean = statistics.fmean(values)
+    half = (spread or pooled([values])).half_width(len(values))
+    return Estimate(mean) if math.isinf(half) else Estimate(mean, mean - half, mean + half)
+
+
+def log_estimate(values: Collection[float], pool: Sequence[Collection[float]] = ()) -> Estimate:
+    """The geometric mean. Its interval uses the variance of the groups in `pool`, if any."""
+    spread = pooled([logs(group) for group in pool]) if pool else None
+    return mean_estimate(logs(values), spread).map(exp)
+
+
+def logs(values: Collection[float]) -> list[float]:
+    return [math.log(value) for value in values]
+
+
+def exp(value: float) -> float:
+    """Two wild rounds can give an interval too wide for a float."""
+    return math.exp(max(-700, min(700, value)))
+
+
+class Versus(msgspec.Struct, frozen=True):
+    """How many times longer than the leader a loader takes, and what that shows."""
+
+    ratio: Estimate
+    relation: Literal["leader", "behind", "tied", "not separated"]
+    rounds_needed: int | None = None  # to show that it is behind, or tied
+
+
+def rank(costs: Mapping[int, ByRound], noisier: Collection[int] = ()) -> dict[int, Versus]:
+    """Each loader against the one of least cost, the leader first.
+
+    Only rounds that all have run count, so drift of the machine cancels. The variance is pooled,
+    except for the `noisier` loaders, and the intervals allow for every pair being compared.
+    """
+    rounds = sorted(set.intersection(*(set(by_round) for by_round in costs.values())))
+    if not rounds:
+        return {}
+    table = {key: logs([by_round[r] for r in rounds]) for key, by_round in costs.items()}
+    leader, *others = sorted(table, key=lambda key: sum(table[key]))
+    alpha = ALPHA / max(1, math.comb(len(table), 2))
+    residual = _residual([row for key, row in table.items() if key not in noisier])
+
+    ranking = {leader: Versus(Estimate(1, 1, 1), "leader")}
+    for key in others:
+        gaps = [own - best for own, best in zip(table[key], table[leader], strict=True)]
+        if key in noisier or leader in noisier:
+            bounds = [(pooled([gaps]), alpha)]
+        else:  # A pair that is plainly noisier than the pool is not credited with its calm.
+            bounds = [
+                (Spread(2 * residual.variance, residual.freedom), alpha),
+                (pooled([gaps]), ALPHA),
+            ]
+        ranking[key] = _versus(statistics.fmean(gaps), len(rounds), bounds)
+    return ranking
+
+
+def _residual(table: Sequence[Sequence[float]]) -> Spread:
+    """What is left once each loader's and each round's own level is taken out."""
+    if len(table) < 2:
+        return Spread(0, 0)
+    levels = [statistics.fmean(column) for column in zip(*table, strict=True)]
+    within = pooled([[v - level for v, level in zip(row, levels, strict=True)] for row in table])
+    share = (len(table) - 1) / len(table)
+    return Spread(within.variance / share, round(within.freedom * share))
+
+
+def _versus(gap: float, rounds: int, bounds: Sequence[tuple[Spread, float]]) -> Versus:
+    if rounds < 2:
+        return Versus(Estimate(exp(gap)), "not separated")
+
+    def half_width(count: int) -> float:
+        growth = (count - 1) / (rounds - 1)
+        return max(Spread(s.variance, s.freedom * growth).half_width(count, a) for s, a in bounds)
+
+    def settled(half: float) -> bool:
+        return gap > half or gap + half <= math.log1p(TIE)
+
+    half = half_width(rounds)
+    ratio = Estimate(gap, gap - half, gap + half).map(exp)
+    if settled(half):
+        return Versus(ratio, "behind" if gap > half else "tied")
+    needed = (count for count in range(rounds, MOST_ROUNDS + 1) if settled(half_width(count)))
+    return Versus(ratio, "not separated", next(needed, None))

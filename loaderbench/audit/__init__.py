@@ -1,0 +1,1 @@
+"""The checks that every loader does the same work."""

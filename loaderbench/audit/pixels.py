@@ -1,0 +1,131 @@
+"""Checks that a loader's pixels are the source's, with the crop pinned to the central square."""
+
+import io
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from loaderbench.audit.specimens import Specimens
+from loaderbench.dataset import Images
+from loaderbench.images.decoders import Pixels
+from loaderbench.recipe import Recipe
+from loaderbench.records import Check
+
+# Errors are root mean squares, in levels out of 255. benchmarks/audit.py shows the margins.
+EXACT = 0.25  # rounding; also the floor that keeps a perfect match's decibels finite
+LOSSY_PATCH = 1.8  # FFCV's fast inverse DCT stays below this, and JPEG at quality 95 above
+RUINED_PATCH = 16.0
+ANOTHER_PICTURE = 12.0  # beyond the spread of the honest resizes
+VISIBLE = 2.0
+ALIASED_SHARE = 0.25
+
+# Any of these resizes is honest. The first is the tutorials'.
+_KERNELS = (Image.Resampling.BILINEAR, Image.Resampling.BOX, Image.Resampling.BICUBIC)
+_ALIASING = (cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST, cv2.INTER_NEAREST_EXACT)
+_MISTAKES: dict[str, Callable[[Any], Any]] = {
+    "red and blue swapped": lambda image: image[:, :, ::-1],
+    "been mirrored": lambda image: image[:, ::-1],
+    "been turned upside down": lambda image: image[::-1],
+    "been rotated by 90°": lambda image: np.rot90(image),
+    "been rotated by 180°": lambda image: np.rot90(image, 2),
+    "been rotated by 270°": lambda image: np.rot90(image, 3),
+    "rows and columns swapped": lambda image: image.transpose(1, 0, 2),
+}
+
+
+def check_pixels(
+    outputs: Mapping[int, list[Pixels]], source: Images, specimens: Specimens, recipe: Recipe
+) -> list[Check]:
+    """`outputs` holds each photo's and patch's distinct outputs, by id."""
+    faults: Counter[str] = Counter()
+    photo_errors, patch_errors, spreads, aliased = [], [], [], []
+    for index, delivered in outputs.items():
+        image = Image.open(io.BytesIO(source[index])).convert("RGB")
+        left, top, width, height = recipe.crop.box(*image.size)
+        crop = image.crop((left, top, left + width, top + height))
+        size = (recipe.crop.size, recipe.crop.size)
+        honest = [np.asarray(crop.resize(size, kernel)) for kernel in _KERNELS]
+        spread = _error(honest[0], honest[1])
+        error, output = max(
+            (
+                (min(_error(output, reference) for reference in honest), output)
+                for output in delivered
+            ),
+            key=lambda pair: pair[0],
+        )
+        if fault := _mistake(output, honest[0], error, spread):
+            faults[fault] += 1
+        if index >= specimens.photos:
+            patch_errors.append(error)
+            continue
+        photo_errors.append(error)
+        spreads.append(spread)
+        if min(crop.size) >= 1.5 * size[0]:
+            quick = (cv2.resize(np.asarray(crop), size, interpolation=way) for way in _ALIASING)
+            aliased.append(error > VISIBLE and min(_error(output, q) for q in quick) < error / 2)
+
+    if not photo_errors or not patch_errors:
+        return []  # Coverage has failed.
+    return [
+        _photos(
+            faults, len(outputs), float(np.median(photo_errors)), float(np.median(spreads)), aliased
+        ),
+        _patches(float(np.quantile(patch_errors, 0.75))),
+    ]
+
+
+def _mistake(output: Pixels, reference: Pixels, error: float, spread: float) -> str | None:
+    if error > VISIBLE:
+        for name, mistake in _MISTAKES.items():
+            if _error(output, mistake(reference)) < error / 2:
+                return name
+    return "another picture's pixels" if error > ANOTHER_PICTURE + 2 * spread else None
+
+
+def _photos(
+    faults: Counter[str], images: int, error: float, spread: float, aliased: list[bool]
+) -> Check:
+    figure = _decibels(error)
+    detail = f"{figure:.0f} dB from Pillow's antialiased resize"
+    if aliased and np.mean(aliased) > ALIASED_SHARE:
+        return Check("pixels", "fail", f"the resize does not antialias: {detail}", figure)
+    if faults:
+        fault = faults.most_common(1)[0][0]
+        detail = f"{faults.total()} of {images} images are wrong: they have {fault}"
+        return Check("pixels", "fail", detail, figure)
+    # Honest resizes differ by `spread` on these very images, which calibrates the limit.
+    if error > 2 * EXACT + 0.6 * spread:
+        return Check("pixels", "note", f"altered pixels: {detail}", figure)
+    return Check("pixels", "pass", detail, figure)
+
+
+def _patches(error: float) -> Check:
+    figure = _decibels(error)
+    detail = f"{figure:.0f} dB from the source, without a resize"
+    if error > LOSSY_PATCH:
+        outcome: Any = "fail" if error > RUINED_PATCH else "note"
+        return Check("fidelity", outcome, f"lossy copy: {detail}", figure)
+    return Check("fidelity", "pass", detail, figure)
+
+
+def _error(one: Any, other: Any) -> float:
+    return math.sqrt(np.square(np.subtract(one, other, dtype=np.float32)).mean())
+
+
+def _decibels(error: float) -> float:
+    return 20 * math.log10(255 / max(error, EXACT))
+
+
+def strip(outputs: Mapping[int, list[Pixels]], count: int = 8, side: int = 64) -> bytes | None:
+    """The first few photos side by side, as a PNG."""
+    tiles = [Image.fromarray(outputs[i][0]).resize((side, side)) for i in sorted(outputs)[:count]]
+    if not tiles:
+        return None
+    buffer = io.BytesIO()
+    Image.fromarray(np.hstack([np.asarray(tile) for tile in tiles])).save(buffer, "PNG")
+    return buffer.getvalue()

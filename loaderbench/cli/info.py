@@ -1,0 +1,103 @@
+"""`list`, `doctor` and `cache`: what is here, and what is missing."""
+
+from typing import Annotated, Any
+
+import typer
+
+from loaderbench import units
+from loaderbench.cli.measure import CacheDir
+from loaderbench.errors import unknown
+
+LEAST_SHARED_MEMORY = 1e9
+
+
+def list_plugins() -> None:
+    """Show the loaders, workloads and embedded data, with their options."""
+    from loaderbench import plugins
+    from loaderbench.data.synthetic import Synthetic
+    from loaderbench.options import options_of
+    from loaderbench.report import terminal
+
+    console = terminal.make_console()
+
+    def show(name: str, cls: Any, remark: str = "") -> None:
+        summary = (cls.__doc__ or "").strip().partition("\n")[0]
+        console.print(terminal.text(f"{name}{remark}", "bold"), terminal.text(f" {summary}"))
+        for option in options_of(cls).values():
+            default = (
+                str(option.default).lower() if isinstance(option.default, bool) else option.default
+            )
+            choices = f" ({', '.join(map(str, option.choices))})" if option.choices else ""
+            console.print(
+                terminal.text(f"    {f'{option.name}={default}':<20} {option.help}{choices}")
+            )
+
+    console.print("Loaders, as in --loaders ffcv,torch[workers=4,decoder=pil]\n")
+    for name, point in plugins.registered("loader").items():
+        loader = point.load()
+        show(name, loader, " (not installed)" if plugins.missing(loader) else "")
+    console.print("\nWorkloads, as in --workload classify[size=224]\n")
+    for name, point in plugins.registered("workload").items():
+        show(name, point.load())
+    console.print("\nData, as in --data synthetic[samples=20000]\n")
+    show("synthetic", Synthetic)
+
+
+def doctor(cache_dir: CacheDir = None) -> None:
+    """Say what is missing, and the command that installs it."""
+    import shutil
+
+    from loaderbench import plugins
+    from loaderbench.data.cache import Cache
+    from loaderbench.jobs.launch import JobFailed, launch
+    from loaderbench.run.describe import ImportLoader
+    from loaderbench.run.gpu import gpu_name
+    from loaderbench.run.machine import core_versions, describe_machine
+
+    machine = describe_machine("auto")
+    cores, memory = units.counted(machine.cores, "core"), units.size(machine.memory_bytes)
+    print(f"machine  {machine.cpu}, {cores}, {memory}")
+    print("versions " + ", ".join(f"{name} {version}" for name, version in core_versions().items()))
+    if machine.gpu or not gpu_name():
+        print(f"gpu      {machine.gpu or 'none; training runs on the CPU'}")
+    else:
+        print(f"gpu      torch cannot use the {gpu_name()}. Install a build that suits the driver.")
+    shared = shutil.disk_usage("/dev/shm").free
+    advice = (
+        ". Workers may run out: docker run --shm-size=8g" if shared < LEAST_SHARED_MEMORY else ""
+    )
+    print(f"/dev/shm {units.size(shared)} free{advice}")
+    print(f"cache    {Cache.at(cache_dir).root}\n")
+    for name, point in plugins.registered("loader").items():
+        loader = point.load()
+        try:
+            if plugins.missing(loader):
+                state = f"not installed. Run: {plugins.install_command(loader)}"
+            else:
+                launch(ImportLoader(name=name))
+                state = f"ok, {' '.join(plugins.versions(loader.requires).values())}"
+        except JobFailed as failure:
+            state = f"does not import ({failure.cause}). Run: {plugins.install_command(loader)}"
+        print(f"{name:<11} {state}", flush=True)
+
+
+def cache(
+    action: Annotated[str, typer.Argument(metavar="[list|clear]", show_default=False)] = "list",
+    cache_dir: CacheDir = None,
+) -> None:
+    """List the prepared copies and other cached items, or clear them."""
+    from loaderbench.data.cache import Cache
+
+    if action not in ("list", "clear"):
+        raise unknown("action", action, ["list", "clear"])
+    store = Cache.at(cache_dir)
+    items = store.items()
+    if items and action == "clear":
+        items = store.clear()
+    for item in items if action == "list" else ():
+        label = item.label if item.complete else f"{item.label} (unfinished)"
+        print(f"{units.size(item.size_bytes):>8}  {label}")
+    total = f"{units.counted(len(items), 'item')}, {units.size(sum(i.size_bytes for i in items))}"
+    print(
+        f"Removed {total}, from {store.root}" if action == "clear" else f"{total}, in {store.root}"
+    )

@@ -1,0 +1,140 @@
+"""What a loader and a workload must do, and what the harness hands them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+from loaderbench.dataset import Dataset, Schema
+from loaderbench.host import usable_cores
+from loaderbench.options import Configurable, option
+from loaderbench.recipe import Recipe
+from loaderbench.records import DataFacts, Traits
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn, optim
+
+    from loaderbench.data.cache import Cache
+
+# `id` and the schema's other fields: images as uint8 N×3×H×W, integers as N values.
+# A batch must stay as it is until the next one is asked for.
+Batch = dict[str, "Tensor"]
+
+MAX_DEFAULT_WORKERS = 32
+
+
+@dataclass(frozen=True)
+class Copy:
+    """What `Loader.prepare` wrote. `files` are sorted, and relative to `location`."""
+
+    location: str
+    files: Sequence[str]
+    schema: Schema
+    samples: int
+
+
+@dataclass(frozen=True)
+class Feed:
+    """What to deliver, and where to."""
+
+    batch_size: int
+    seed: int
+    recipe: Recipe
+    device: str
+    scratch: Path
+
+
+class Loader(Configurable, ABC):
+    """One way to store samples and deliver them as batches. Its typed fields are its options."""
+
+    requires: ClassVar[tuple[str, ...]] = ()  # packages, imported before the clock starts
+    install: ClassVar[str] = ""  # the command that installs them
+
+    workers: Annotated[
+        int, option("processes or threads; -1 is one a usable core", runtime=True, ge=-1, le=1024)
+    ] = -1
+
+    def __post_init__(self) -> None:
+        if self.workers == -1:
+            self.workers = min(usable_cores(), MAX_DEFAULT_WORKERS)
+
+    @abstractmethod
+    def prepare(self, data: Dataset, folder: Path) -> None:
+        """Write `data` into the empty `folder`. Timed apart from training, and cached."""
+
+    @abstractmethod
+    def epochs(self, copy: Copy, feed: Feed) -> Iterator[Iterable[Batch]]:
+        """Yield one iterable an epoch, for ever. Closing the generator releases everything."""
+
+    def import_library(self) -> None:
+        for name in self.requires:
+            import_module(name)
+
+    def traits(self) -> Traits:
+        """What a ranking says about this loader beside its figures."""
+        return Traits()
+
+    def unsupported(self, recipe: Recipe) -> str | None:
+        """Why this loader cannot run the recipe, if it cannot. Its row then reads `skipped`."""
+        return None
+
+    def expected_bytes(self, data: Dataset) -> int:
+        """About how much `prepare` will write, to check against the free space."""
+        return data.size_bytes + 4096 * len(data)
+
+
+@dataclass(frozen=True)
+class Source:
+    """What `--data`, `--limit` and `--seed` ask for, and a cache for what reading it makes."""
+
+    location: str
+    limit: int | None
+    seed: int
+    cache: Cache
+    progress: Callable[[str], None]
+
+
+class Workload(Configurable, ABC):
+    """The data's reader, the recipe, the model and how it is trained and scored."""
+
+    score_name: ClassVar[str] = "score"
+    score_range: ClassVar[tuple[float, float]] = (0.0, 1.0)  # higher is better
+    target: ClassVar[float | None] = None
+
+    batch_size: Annotated[int, option("samples a step", ge=1, le=65536)] = 32
+    epochs: Annotated[int, option("length of the schedule", ge=1, le=100_000)] = 8
+
+    @abstractmethod
+    def read(self, source: Source) -> tuple[Path, DataFacts]:
+        """A folder that holds the saved Datasets `train` and `validation`, and facts about them."""
+
+    @abstractmethod
+    def recipe(self, training: bool) -> Recipe: ...
+
+    @abstractmethod
+    def build_model(self, data: DataFacts) -> nn.Module: ...
+
+    @abstractmethod
+    def build_optimizer(self, model: nn.Module) -> optim.Optimizer: ...
+
+    @abstractmethod
+    def learning_rate(self, progress: float) -> float:
+        """The rate once this share of the schedule's samples has been trained on."""
+
+    @abstractmethod
+    def loss(self, model: nn.Module, batch: Batch) -> Tensor: ...
+
+    @abstractmethod
+    def score(self, model: nn.Module, batches: Iterable[Batch]) -> float: ...
+
+    @abstractmethod
+    def chance(self, validation: Dataset) -> tuple[float, float]:
+        """The score of a model that has learnt nothing, and its standard error."""
+
+    def check(self) -> None:
+        """Raise `UsageError` for options that cannot work. Called before any work."""
+        return

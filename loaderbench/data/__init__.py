@@ -1,0 +1,1 @@
+"""Sources, the scan that turns one into a Dataset, and the cache."""

@@ -1,0 +1,126 @@
+"""Listing an image folder: class subfolders, with or without `train/` and `val/`."""
+
+import os
+from array import array
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from loaderbench import units
+from loaderbench.data.listing import (
+    TRAIN_NAMES,
+    VALIDATION_NAMES,
+    Listing,
+    class_key,
+    is_image,
+    printable,
+)
+from loaderbench.dataset import Names
+from loaderbench.errors import UsageError
+
+CLUTTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "__pycache__")
+
+EXPECTED = """Expected a folder for each of at least two classes, in one of these layouts:
+
+    photos/train/cat/1.jpg        photos/cat/1.jpg
+    photos/train/dog/2.jpg        photos/dog/2.jpg
+    photos/val/cat/3.jpg          (a fifth is held out for validation)
+
+or a CSV, TSV or JSON Lines file of paths and labels."""
+
+
+def list_folder(root: Path) -> Listing:
+    train_folder, validation_folder, notes = _layout(root)
+    classes = _image_folders(train_folder)
+    if len(classes) < 2:
+        found = units.counted(len(classes), "folder")
+        raise UsageError(f"Found {found} of images in {train_folder}. {EXPECTED}")
+
+    names, labels, others = Names(), array("q"), 0
+    sizes = []
+    for split in filter(None, (train_folder, validation_folder)):
+        others += sum(map(is_image, _entries(split)[1]))
+        labelled = [(_label(folder, classes), folder) for folder in _image_folders(split)]
+        for label, folder in sorted(labelled):
+            for name in _walk(str(folder)):
+                if is_image(name):
+                    names.append(name.removeprefix(f"{root}/"))
+                    labels.append(label)
+                else:
+                    others += 1
+        sizes.append(len(names))
+    if others:
+        count = units.counted(others, "file")
+        notes.append(f"Ignored {count} without an image's extension or outside a class folder.")
+    class_names = [printable(folder.name) for folder in classes]
+    train, validation = np.arange(sizes[0]), np.arange(sizes[0], sizes[-1])
+    return Listing(root, names, np.array(labels), class_names, train, validation, notes)
+
+
+def _layout(root: Path) -> tuple[Path, Path | None, list[str]]:
+    """The folder of training classes, that of validation classes, and what to tell the user."""
+    folders = _image_folders(root)
+    named = {folder.name.lower(): folder for folder in folders}
+    train = next((named[name] for name in TRAIN_NAMES if name in named), None)
+    held_out = [named[name] for name in VALIDATION_NAMES if name in named]
+    labelled = [folder for folder in held_out if _image_folders(folder)]
+    # Without class folders of its own, `train` is a class, as in car/, plane/ and train/.
+    if train and (_image_folders(train) or len(folders) == 1 + len(held_out)):
+        validation = labelled[0] if labelled else None
+        unused = [printable(f.name) + "/" for f in folders if f not in (train, validation)]
+        notes = [f"Not used: {units.listed(unused)}."] if unused else []
+        return _unwrapped(train), validation and _unwrapped(validation, train), notes
+    if labelled:
+        raise UsageError(f"{root} has {labelled[0].name}/ but no train/. {EXPECTED}")
+    if len(folders) == 1 and _image_folders(folders[0]):
+        return _layout(folders[0])  # an archive unpacked into a folder of its own
+    return root, None, []
+
+
+def _unwrapped(split: Path, train: Path | None = None) -> Path:
+    """`train/train/`, as archives often unpack, is `train/`."""
+    inner = split / split.name
+    is_class = train is not None and (train / split.name).is_dir()
+    return inner if _image_folders(split) == [inner] and not is_class else split
+
+
+def _label(folder: Path, classes: list[Path]) -> int:
+    for key in (str, class_key):
+        for label, known in enumerate(classes):
+            if key(known.name) == key(folder.name):
+                return label
+    raise UsageError(
+        f"{folder} is a class that {classes[0].parent} lacks. Add it there, or move it away."
+    )
+
+
+def _image_folders(parent: Path) -> list[Path]:
+    above = (os.path.realpath(parent),)
+    folders = (parent / name for name in _entries(parent)[0])
+    return [folder for folder in folders if any(map(is_image, _walk(str(folder), above)))]
+
+
+def _entries(folder: str | Path) -> tuple[list[str], list[str]]:
+    """The names of the subfolders and of the files, sorted, less the hidden ones."""
+    folders: list[str] = []
+    files: list[str] = []
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if not entry.name.startswith(".") and entry.name.lower() not in CLUTTER:
+                    (folders if os.path.isdir(entry) else files).append(entry.name)  # noqa: PTH112
+    except OSError as error:
+        raise UsageError(f"Cannot list {folder}: {error.strerror}.") from None
+    return sorted(folders), sorted(files)
+
+
+def _walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+    """Every file below, through links, except those that lead back up."""
+    real = os.path.realpath(folder)
+    if any(f"{ancestor}/".startswith(f"{real}/") for ancestor in above):
+        return
+    folders, files = _entries(folder)
+    yield from (f"{folder}/{name}" for name in files)
+    for name in folders:
+        yield from _walk(f"{folder}/{name}", (*above, real))

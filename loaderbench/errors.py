@@ -1,0 +1,20 @@
+"""The error for a wrong call or unusable input, and the wording that such errors share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UsageError(Exception):
+    """A wrong call or unusable input. The command prints it and exits with status 2."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A question that names the nearest of `known`, or nothing if none is near."""
+    close = get_close_matches(name.lower(), list(known), n=1)
+    return f'Did you mean "{close[0]}"?' if close else ""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> UsageError:
+    names = list(known)
+    hint = suggestion(name, names) or f"Choose from: {', '.join(names) or 'none'}."
+    return UsageError(f'Unknown {what} "{name}". {hint}')

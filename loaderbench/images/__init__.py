@@ -1,0 +1,1 @@
+"""The one implementation of the recipe, for loaders that take a Python callback."""

@@ -1,0 +1,110 @@
+"""A job as its own process sees it: its description arrives as JSON, and messages go back."""
+
+import faulthandler
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.connection import Connection
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Generic, Literal, NoReturn, TypeVar
+
+import msgspec
+
+from loaderbench.errors import UsageError
+
+T = TypeVar("T")
+Kind = Literal["progress", "mark", "done", "refused", "failed"]
+
+
+class Link:
+    """The private channel to loaderbench. Standard output is no use: libraries print."""
+
+    def __init__(self, connection: Connection, scratch: Path) -> None:
+        self.scratch = scratch
+        self._connection = connection
+        self._lock = threading.Lock()
+        self._next_beat = 0.0
+
+    def send(self, kind: Kind, content: object) -> None:
+        with self._lock:
+            self._connection.send_bytes(msgspec.json.encode([kind, content]))
+
+    def progress(self, text: str = "") -> None:
+        """Show that the job is not hung. Cheap enough to call for every batch."""
+        if (now := time.perf_counter()) >= self._next_beat:
+            self._next_beat = now + 0.25
+            self.send("progress", text)
+
+    def mark(self, name: str, *, wait: bool) -> None:
+        """Have the monitor take a reading now, and perhaps hold still until it has."""
+        self.send("mark", [name, wait])
+        if wait:
+            self._connection.recv_bytes()
+
+    @contextmanager
+    def importing(self) -> Iterator[None]:
+        """Imports, after which the job counts as started and `--timeout` applies."""
+        # Later collections then skip the libraries' million objects: a pause of 100 ms at a
+        # random moment in a trial, and pages copied in every forked worker.
+        gc.disable()
+        yield
+        gc.freeze()
+        gc.enable()
+        self.progress()
+
+
+class Job(msgspec.Struct, Generic[T], frozen=True):
+    """Work for a fresh process. Its module must be quick to import; `run` imports the rest."""
+
+    def run(self, link: Link) -> T:
+        raise NotImplementedError
+
+
+def serve(channel: int, scratch: Path) -> NoReturn:
+    os.set_inheritable(channel, False)
+    connection = Connection(channel)
+    link = Link(connection, scratch)
+    faulthandler.enable()
+    faulthandler.register(signal.SIGUSR1)
+    pid = os.getpid()
+
+    def leave(kind: Kind, content: object) -> NoReturn:
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            if os.getpid() == pid:
+                link.send(kind, content)
+        finally:
+            # No exit handlers: Deep Lake's contacts a telemetry host, and others can hang.
+            os._exit(0 if os.getpid() == pid else 1)
+
+    def fail(error: BaseException | None) -> NoReturn:
+        traceback.print_exception(error)
+        leave("failed", _cause(error))
+
+    # A library whose thread has died would otherwise wait for it for ever.
+    threading.excepthook = lambda event: (
+        None if event.exc_type is SystemExit else fail(event.exc_value)
+    )
+    try:
+        name, fields = msgspec.json.decode(connection.recv_bytes(), type=tuple[str, msgspec.Raw])
+        job: Job[Any] = msgspec.json.decode(fields, type=resolve_name(name))
+        leave("done", job.run(link))
+    except UsageError as error:
+        leave("refused", str(error))
+    except BaseException as error:
+        fail(error)
+
+
+def _cause(error: BaseException | None) -> str:
+    lines = str(error).strip().splitlines() or [""]
+    if "Original Traceback" in str(error):  # A DataLoader raises its worker's error again.
+        return lines[-1]
+    return f"{type(error).__name__}: {lines[0]}".rstrip(": ")

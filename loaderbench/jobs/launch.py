@@ -1,0 +1,177 @@
+"""Running a job: starting its process, hearing from it, and naming the cause if it dies."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from multiprocessing.connection import Connection, Pipe
+from typing import IO, Any, TypeVar, get_args
+
+import msgspec
+import psutil
+
+from loaderbench.errors import UsageError
+from loaderbench.jobs.job import Job, Kind
+
+T = TypeVar("T")
+
+DEFAULT_TIMEOUT_S = 300.0
+IMPORT_ALLOWANCE_S = 120.0
+LOG_TAIL_BYTES = 64_000
+
+ENVIRONMENT = {
+    # Thread counts are set, not inherited. A trial then gives the model its own share.
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONUNBUFFERED": "1",
+    "CUDA_DEVICE_ORDER": "PCI_BUS_ID",  # as NVML numbers them
+    # No telemetry, and no look-up of a cloud's metadata service.
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
+
+# What a worker prints when it dies of these, often leaving its library to wait for it for ever.
+_NO_SHARED_MEMORY = (
+    "too little shared memory: enlarge /dev/shm (docker run --shm-size), or use fewer workers"
+)
+_FATAL = {
+    "insufficient shared memory": _NO_SHARED_MEMORY,
+    "out of shared memory": _NO_SHARED_MEMORY,
+    "unable to allocate shared memory": _NO_SHARED_MEMORY,
+    "unable to write to file </torch_": _NO_SHARED_MEMORY,
+    "No space left on device": "the disk is full: free some space, or move --cache-dir",
+}
+
+
+class JobFailed(Exception):
+    def __init__(self, cause: str, log: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.log = log
+
+
+class Observer:
+    """Hears what happens while a job runs. Subclasses override what they need."""
+
+    def started(self, guard: psutil.Process) -> None:
+        return
+
+    def progressed(self, text: str) -> None:
+        return
+
+    def marked(self, name: str) -> None:
+        return
+
+    def tick(self) -> None:
+        """Called at least once a second."""
+
+    def advanced(self) -> bool:
+        """Whether a job that has been silent for the whole timeout is still getting somewhere."""
+        return False
+
+
+def launch(
+    job: Job[T], observer: Observer | None = None, timeout_s: float = DEFAULT_TIMEOUT_S
+) -> T:
+    """The job's value. Raises `JobFailed`, or the `UsageError` that the job raised."""
+    ours, theirs = Pipe()
+    with ours, theirs, tempfile.TemporaryFile() as log:
+        # -P: a `datasets.py` or `loaders.py` in the working folder must not shadow a library.
+        guard = subprocess.Popen(
+            [sys.executable, "-P", "-m", "loaderbench.jobs.guard", str(theirs.fileno())],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            pass_fds=[theirs.fileno()],
+            env=os.environ | ENVIRONMENT,
+            start_new_session=True,
+        )
+        try:
+            theirs.close()
+            cls: Any = type(job)
+            ours.send_bytes(msgspec.json.encode([f"{cls.__module__}:{cls.__name__}", job]))
+            process = psutil.Process(guard.pid)
+            kind, content = _listen(ours, process, observer or Observer(), timeout_s, log)
+        finally:
+            guard.communicate()
+            with contextlib.suppress(ProcessLookupError):  # in case the guard itself was killed
+                os.killpg(guard.pid, signal.SIGKILL)
+        if kind == "done":
+            value: T = msgspec.json.decode(content, type=get_args(cls.__orig_bases__[0])[0])
+            return value
+        cause = msgspec.json.decode(content, type=str)
+        if kind == "refused":
+            raise UsageError(cause)
+        text = _tail(log)
+        raise JobFailed(_fatal(text) or cause or _exit_cause(guard.returncode), text)
+
+
+def _listen(
+    channel: Connection, guard: psutil.Process, observer: Observer, timeout_s: float, log: IO[bytes]
+) -> tuple[Kind, bytes]:
+    observer.started(guard)
+    heard = time.monotonic()
+    allowed = max(timeout_s, IMPORT_ALLOWANCE_S)
+    while True:
+        observer.tick()
+        if not channel.poll(1.0):
+            if cause := _fatal(_tail(log)):
+                return "failed", msgspec.json.encode(cause)
+            if time.monotonic() - heard < allowed:
+                continue
+            if not observer.advanced():
+                _dump_stacks(guard)
+                cause = f"hung: no progress for {allowed:g} s (--timeout sets this)"
+                return "failed", msgspec.json.encode(cause)
+            heard = time.monotonic()
+            continue
+        try:
+            message = channel.recv_bytes()
+        except (EOFError, ConnectionError):
+            return "failed", b'""'
+        kind, content = _MESSAGE.decode(message)
+        heard, allowed = time.monotonic(), timeout_s
+        if kind == "progress":
+            observer.progressed(msgspec.json.decode(content))
+        elif kind == "mark":
+            name, waiting = msgspec.json.decode(content)
+            observer.marked(name)
+            if waiting:
+                with contextlib.suppress(ConnectionError):
+                    channel.send_bytes(b"")
+        else:
+            return kind, bytes(content)
+
+
+_MESSAGE = msgspec.json.Decoder(tuple[Kind, msgspec.Raw])
+
+
+def _dump_stacks(guard: psutil.Process) -> None:
+    for process in guard.children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            process.send_signal(signal.SIGUSR1)
+            time.sleep(0.05)
+
+
+def _tail(log: IO[bytes]) -> str:
+    start = max(0, os.fstat(log.fileno()).st_size - LOG_TAIL_BYTES)
+    return os.pread(log.fileno(), LOG_TAIL_BYTES, start).decode(errors="replace")
+
+
+def _fatal(log: str) -> str | None:
+    return next((cause for sign, cause in _FATAL.items() if sign in log), None)
+
+
+def _exit_cause(status: int) -> str:
+    number = -status if status < 0 else status - 128
+    if number == signal.SIGKILL:
+        return "killed (SIGKILL), most often for want of memory"
+    if 0 < number < signal.NSIG:
+        return f"died of signal {number}: {signal.strsignal(number)}"
+    return f"exited with status {status}"

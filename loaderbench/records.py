@@ -1,0 +1,242 @@
+"""The records that make up `result.json`: raw measurements, from which every figure is computed."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+FORMAT = 1
+EVALUATIONS_AN_EPOCH = 4
+
+Measure = Literal["tta", "throughput"]
+PageCache = Literal["warm", "cold"]
+TargetOrigin = Literal["given", "workload", "reference run"]
+Positive = Annotated[float, Meta(gt=0)]
+NotNegative = Annotated[float, Meta(ge=0)]
+Count = Annotated[int, Meta(ge=0)]
+PositiveCount = Annotated[int, Meta(ge=1)]
+
+
+class Price(Struct, frozen=True):
+    """What the machine costs. `origin` is "given", "estimate" or an instance's name."""
+
+    usd_per_hour: NotNegative
+    origin: str
+
+
+class Plan(Struct, frozen=True):
+    """What was to be measured. `target` is null where throughput was."""
+
+    measure: Measure
+    step: str
+    device: Literal["cpu", "cuda"]
+    repeats: PositiveCount
+    seed: int
+    window_s: Positive
+    page_cache: PageCache
+    exceeds_memory: bool
+    audited: bool
+    price: Price
+    target: float | None
+    target_origin: TargetOrigin | None
+    thresholds: list[float]
+
+
+class Machine(Struct, frozen=True):
+    """Where it ran. Cores and memory are what the process could use."""
+
+    cpu: str
+    cores: PositiveCount
+    memory_bytes: PositiveCount
+    gpu: str | None
+    system: str
+    model_threads: PositiveCount
+
+
+class LeftOut(Struct, frozen=True):
+    """A file of the source that no loader was given."""
+
+    name: str
+    reason: str
+
+
+class DataFacts(Struct, frozen=True):
+    """The data. `fingerprint` covers the bytes, labels and order of both splits."""
+
+    name: str
+    synthetic: bool
+    fingerprint: str
+    train: PositiveCount
+    validation: Count
+    classes: list[str]
+    size_bytes: Count
+    source_train: PositiveCount  # training samples before --limit
+    converted: Count
+    left_out: list[LeftOut]
+    notes: list[str]
+
+
+class WorkloadFacts(Struct, frozen=True):
+    """The workload, with every option's value."""
+
+    spec: str
+    name: str
+    options: dict[str, Any]
+    score_name: str
+
+
+class Traits(Struct, frozen=True):
+    """What a loader says of itself. `converts` is false where it could read the source as it is."""
+
+    stored_form: str = "its own format"
+    decoder: str = "its own"
+    lossy: bool = False
+    converts: bool = True
+
+
+class Prepared(Struct, frozen=True):
+    """A loader's copy of the training data."""
+
+    prepare_s: NotNegative
+    disk_bytes: Count
+    file_system: str
+
+
+class Check(Struct, frozen=True):
+    """One finding of the audit. A "note" is a tolerable difference; a "fail" is unfair."""
+
+    name: str
+    outcome: Literal["pass", "note", "fail"]
+    detail: str
+    figure: float | None = None
+
+
+class Failure(Struct, frozen=True):
+    """Why a loader stopped. `log` is relative to the result's folder."""
+
+    cause: str
+    log: str | None = None
+
+
+class Entry(Struct, frozen=True):
+    """One loader in the comparison. A `pipeline` is a user's own function, and is never ranked."""
+
+    spec: str
+    name: str
+    options: dict[str, Any]
+    versions: dict[str, str]
+    code: str  # a digest of the adapter's source
+    pipeline: bool
+    traits: Traits
+    skipped: str | None = None
+    failure: Failure | None = None
+    prepared: Prepared | None = None
+    checks: list[Check] = []
+    images: bytes | None = None  # a PNG strip of samples, only with --images
+
+
+class Evaluation(Struct, frozen=True):
+    """A score, and the clock when it was known. The three parts and start-up add up to `time_s`."""
+
+    time_s: Positive
+    samples: PositiveCount
+    score: float
+    wait_s: float
+    compute_s: NotNegative
+    evaluate_s: NotNegative
+
+
+class Timing(Struct, frozen=True):
+    """The trial's own clock, which starts when the loader is opened and never pauses."""
+
+    startup_s: Positive
+    window_start_s: NotNegative
+    window_s: Positive
+    window_samples: PositiveCount
+    window_wait_s: float
+    samples: PositiveCount
+    epoch_ends_s: list[float]
+    evaluations: list[Evaluation]
+
+
+class Reading(Struct, frozen=True):
+    """The process tree at one moment of the trial's clock. `cpu_s` counts from its start."""
+
+    time_s: float
+    cpu_s: float
+    memory_bytes: Count
+    gpu_utilization: float | None = None
+
+
+class GpuUsage(Struct, frozen=True):
+    """From NVML: mean use and energy over the window, and peak memory."""
+
+    utilization: float | None
+    memory_bytes: Count | None
+    energy_j: float | None
+
+
+class Usage(Struct, frozen=True):
+    """What the monitor saw from outside. Cores are means over the window."""
+
+    cpu_cores: NotNegative
+    other_cores: NotNegative  # taken by other work on the machine
+    monitor_cores: NotNegative
+    memory_bytes: PositiveCount
+    mapped_bytes: Count
+    read_bytes: Count | None
+    readings: list[Reading]
+    gpu: GpuUsage | None
+
+
+class Trial(Struct, frozen=True):
+    """One process. `entry` indexes `entries`, and is null for the ceiling.
+
+    A disturbed trial may be repeated: the last one of an entry and round counts.
+    """
+
+    entry: Count | None
+    round: Count
+    seed: int
+    timing: Timing
+    usage: Usage
+    checks: list[Check]
+    disturbed: bool
+
+
+class Control(Struct, frozen=True):
+    """Fixed work run on every core in each round: how fast the cores were, and how many it got."""
+
+    round: Count
+    work_per_cpu_s: Positive
+    cores: Positive
+
+
+class Result(Struct, frozen=True):
+    """One run of `loaderbench compare`. `data` is null where only pipelines were measured."""
+
+    format: PositiveCount
+    id: str
+    created: Annotated[datetime, Meta(tz=True)]
+    finished: bool
+    command: str
+    commit: str | None
+    versions: dict[str, str]
+    machine: Machine
+    plan: Plan
+    workload: WorkloadFacts
+    data: DataFacts | None
+    entries: list[Entry]
+    trials: list[Trial]
+    controls: list[Control]
+    ceiling_failure: Failure | None = None
+
+    def __post_init__(self) -> None:
+        for trial in self.trials:
+            if trial.entry is not None and trial.entry >= len(self.entries):
+                raise ValueError(f"a trial is of entry {trial.entry}, which does not exist")
+            trained = self.plan.measure == "tta" and trial.entry is not None
+            if trained and not (trial.timing.evaluations and self.data and self.plan.thresholds):
+                raise ValueError("a time-to-accuracy trial lacks evaluations, data or thresholds")
+        if (self.plan.measure == "tta") != (self.plan.target is not None):
+            raise ValueError("the plan's target does not go with its measure")

@@ -1,0 +1,1 @@
+"""What people and programs read: the terminal, HTML, Markdown and exports."""

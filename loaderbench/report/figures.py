@@ -1,0 +1,104 @@
+"""Estimates as text, the same in the terminal and in reports."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from loaderbench import units
+from loaderbench.analysis.rows import Row
+from loaderbench.analysis.stats import Estimate
+from loaderbench.analysis.summary import Summary
+
+ABSENT = "–"
+
+
+def score(value: float, name: str) -> str:
+    return f"{round(100 * value, 2):g}%" if name == "accuracy" else f"{value:g}"
+
+
+def rate(value: float) -> str:
+    return units.significant(value)
+
+
+def milliseconds(value: float) -> str:
+    return f"{units.significant(value, 2 if value < 1 else 3)} ms"
+
+
+def plain(estimate: Estimate | None, show: Callable[[float], str]) -> str:
+    """The value alone, marked if it is a lower bound."""
+    if estimate is None:
+        return ABSENT
+    return ("≥ " if estimate.high == math.inf else "") + show(estimate.value)
+
+
+def with_interval(estimate: Estimate | None, show: Callable[[float], str], scale: float = 1) -> str:
+    """As in `4.12 s ± 0.08`, or with both ends where the interval is too wide to be symmetric."""
+    if estimate is None or estimate.low is None or estimate.high in (None, math.inf):
+        return plain(estimate, show)
+    assert estimate.high is not None
+    text = show(estimate.value)
+    decimals = len(text.rstrip(" smihn×").partition(".")[2])
+    if estimate.high > 1.5 * estimate.value:
+        high = min(estimate.high, 1000 * estimate.value)
+        ends = (units.significant(end / scale, 2) for end in (estimate.low, high))
+        return f"{text} ({'–'.join(ends)})" if high == estimate.high else f"{text} (unbounded)"
+    half = (estimate.high - estimate.low) / 2 / scale
+    return f"{text} ± {max(half, 10**-decimals):,.{decimals}f}"
+
+
+def time_with_interval(estimate: Estimate | None) -> str:
+    return with_interval(
+        estimate, units.duration, units.time_unit(estimate.value if estimate else 0)[1]
+    )
+
+
+def standing(row: Row, summary: Summary) -> str:
+    """Where a row stands against the best, or why it is not ranked."""
+    if row.versus is None:
+        return (
+            row.status
+            if row.status != "ok"
+            else "unaudited"
+            if row.entry.pipeline
+            else "not ranked"
+        )
+    if row.versus.relation == "leader":
+        return "best" if len(summary.verdict.best) == 1 else "lead"
+    return with_interval(row.versus.ratio, lambda ratio: f"{ratio:.2f}×")
+
+
+class Column(NamedTuple):
+    title: str
+    cell: Callable[[Row], str]
+
+
+def ranking_columns(summary: Summary) -> list[Column]:
+    """The headline table, after the loader's name."""
+    plan = summary.result.plan
+
+    def column(title: str, metric: str, show: Callable[[float], str]) -> Column:
+        return Column(title, lambda row: plain(row.metrics.get(metric), show))
+
+    versus = Column("vs best", lambda row: standing(row, summary))
+    meters = [
+        column("start", "startup_s", units.duration),
+        column("CPU/sample", "cpu_ms_per_sample", milliseconds),
+        column("memory", "memory_bytes", units.size),
+    ]
+    if plan.target is None:
+        return [
+            Column("samples/s", lambda row: with_interval(row.metrics.get("samples_per_s"), rate)),
+            versus,
+            column("cost/epoch", "cost_usd", units.dollars),
+            column("waiting", "wait_fraction", lambda share: f"{share:.0%}"),
+            *meters,
+        ]
+    goal = score(plan.target, summary.result.workload.score_name)
+    return [
+        Column(f"time to {goal}", lambda row: time_with_interval(row.metrics.get("tta_equal_s"))),
+        column("as run", "tta_s", units.duration),
+        versus,
+        column("cost", "cost_usd", units.dollars),
+        column("samples/s", "samples_per_s", rate),
+        *meters,
+    ]

@@ -1,0 +1,214 @@
+"""What is said about a result in words. Every sentence is derived from the data, as plain text."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from loaderbench import units
+from loaderbench.analysis import payback, reads
+from loaderbench.analysis.rows import Row
+from loaderbench.analysis.stats import MOST_ROUNDS
+from loaderbench.analysis.summary import Summary
+from loaderbench.records import Result
+from loaderbench.report import figures
+
+MOST_NAMED = 6
+
+
+def names(rows: list[Row]) -> str:
+    specs = [row.spec for row in rows]
+    if len(specs) > MOST_NAMED:
+        specs[MOST_NAMED - 1 :] = [f"{len(specs) - MOST_NAMED + 1} others"]
+    return units.listed(specs)
+
+
+def subject(result: Result) -> str:
+    if not result.data:
+        return "your own pipeline"
+    return f"{result.workload.spec} on {result.data.name}"
+
+
+def setting(result: Result) -> str:
+    """The line above the table."""
+    plan, machine, data = result.plan, result.machine, result.data
+    parts = [subject(result), *([units.counted(data.train, "sample")] if data else [])]
+    if plan.target is None:
+        parts.append(f"step {plan.step}")
+    else:
+        parts.append(f"target {figures.score(plan.target, result.workload.score_name)}")
+    price = f"{units.dollars(plan.price.usd_per_hour)}/h"
+    parts += [
+        f"{machine.gpu or 'cpu'}, {units.counted(machine.cores, 'core')}",
+        *(["cold reads"] if plan.page_cache == "cold" else []),
+        units.counted(plan.repeats, "round"),
+        price if plan.price.origin == "given" else f"{price} ({plan.price.origin})",
+    ]
+    return " · ".join(parts)
+
+
+def verdict(summary: Summary) -> str:
+    """The answer, with its ties."""
+    ranking, tta = summary.ranking, summary.result.plan.measure == "tta"
+    if summary.verdict.withheld:
+        return f"No verdict: {summary.verdict.withheld}."
+    if not ranking:
+        return _no_ranking(summary)
+    prize = "the lowest time and cost" if tta else "the highest throughput"
+    leader = ranking[0]
+    if len(ranking) == 1:
+        return f"{leader.spec} is the only loader ranked, so there is nothing to compare it with."
+    tied, unsure, behind = (
+        [row for row in ranking if row.versus and row.versus.relation == relation]
+        for relation in ("tied", "not separated", "behind")
+    )
+    if not tied and not unsure:
+        assert behind[0].versus
+        ratio = behind[0].versus.ratio.value
+        margin = f"{ratio - 1:.0%} longer" if ratio < 1.5 else f"{ratio:.1f} times as long"
+        return f"{leader.spec} has {prize}; the next, {behind[0].spec}, takes {margin}."
+    if not unsure:
+        return f"{names([leader, *tied])} are tied, within 5%, for {prize}."
+    opening = f"{names([leader, *tied])} {'are tied' if tied else 'leads'} for {prize}"
+    doubt = f"{'are' if tied else 'is'} not separated from {names(unsure)}"
+    return f"{opening}, but {doubt}: {_wanted(unsure)}."
+
+
+def _wanted(unsure: list[Row]) -> str:
+    versus = [row.versus for row in unsure if row.versus]
+    if any(v.ratio.low is None for v in versus):
+        return "one round gives no intervals"
+    needed = [v.rounds_needed for v in versus]
+    if None in needed:
+        return f"telling would take over {MOST_ROUNDS:,} rounds"
+    return f"telling would take about {max(filter(None, needed))} rounds"
+
+
+def _no_ranking(summary: Summary) -> str:
+    if any(row.status == "missed" for row in summary.loaders):
+        return "No loader reached the target in most rounds. Lower --target, or train more epochs."
+    if any(row.entry.pipeline and row.status == "ok" for row in summary.loaders):
+        return "Your own pipelines are measured but not ranked, as their work cannot be audited."
+    return "No loader could be ranked."
+
+
+def order_changes(summary: Summary) -> Iterator[str]:
+    changes = payback.overtakings(summary.ranking, summary.result)
+    if summary.result.plan.measure == "tta":
+        for row, _, epochs in sorted(changes, key=lambda change: change.after)[:2]:
+            after = units.significant(float(f"{epochs:.2g}"), 1)
+            yield f"{row.spec} starts slowly, and would lead after about {after} epochs."
+    elif changes:
+        row, other, epochs = max(changes, key=lambda change: change.after)
+        before = units.significant(float(f"{epochs:.2g}"), 1)
+        yield f"{row.spec} starts slowly: {other.spec} is ahead in runs of under {before} epochs."
+
+
+def ceiling(summary: Summary) -> str | None:
+    if failure := summary.result.ceiling_failure:
+        return f"The ceiling could not be measured: {failure.cause}."
+    if not summary.ceiling:
+        return None
+    top = figures.rate(summary.ceiling["samples_per_s"].value)
+    text = f"Ceiling: {top} samples/s, with one batch replayed to the same step."
+    if summary.result.plan.measure == "tta":
+        return f"{text} The loaders' rates include evaluation."
+    return text
+
+
+def setups(summary: Summary) -> Iterator[str]:
+    """Stored form, decoder and workers, which often matter more than the library."""
+
+    def setup(row: Row) -> str:
+        traits, workers = row.entry.traits, row.entry.options.get("workers", 0)
+        return f"{traits.stored_form}, decoder {traits.decoder}, {units.counted(workers, 'worker')}"
+
+    rows = [row for row in summary.loaders if row.trials and not row.entry.pipeline]
+    for text, group in _grouped(rows, setup).items():
+        yield f"{units.listed([row.spec for row in group])}: {text}."
+
+
+def conversion(summary: Summary) -> Iterator[str]:
+    rows = [r for r in summary.loaders if r.entry.prepared and r.entry.traits.converts and r.trials]
+    paybacks = {
+        found.row.index: found for found in payback.conversions(summary.ranking, summary.result)
+    }
+    unit = "run" if summary.result.plan.measure == "tta" else "epoch"
+    parts = []
+    for row in rows:
+        took, size = (row.metrics[name].value for name in ("prepare_s", "disk_bytes"))
+        parts.append(f"{row.spec} {units.duration(took)}, {units.size(size)}")
+        if (found := paybacks.get(row.index)) and math.isfinite(found.after):
+            parts[-1] += f" (repaid after {units.counted(int(found.after), unit)})"
+    if parts:
+        yield f"Conversion, paid once: {'; '.join(parts)}."
+
+
+def audit(summary: Summary) -> str | None:
+    audited = [row for row in summary.loaders if row.checks]
+    if not summary.result.plan.audited:
+        return "Not audited: the loaders may have done different work."
+    clean = [row for row in audited if row.status in ("ok", "missed") and not row.notes]
+    if not clean:
+        return None
+    return "Audit passed." if len(clean) == len(audited) else f"Audit passed: {names(clean)}."
+
+
+def row_remarks(summary: Summary) -> Iterator[tuple[Row, str]]:
+    """Why a row is not ranked, or what sets it apart."""
+    for row in summary.loaders:
+        if row.status == "missed":
+            yield row, f"{row.reason}."
+        elif row.reason:
+            verb = "failed" if row.status == "failed" else f"is {row.status}"
+            yield row, f"{verb}: {row.reason.rstrip('.')}."
+        elif row.entry.pipeline:
+            yield row, "is your own pipeline: unaudited, and shown beside the ranking."
+        elif row.own_count:
+            yield (
+                row,
+                f"is ranked on its own count of samples: {'; '.join(row.notes) or row.own_count}.",
+            )
+        elif row.notes:
+            yield row, f"is ranked with a note: {'; '.join(row.notes)}."
+        if row.status == "ok" and row.misses:
+            yield row, f"missed the target in {row.misses} of {len(row.trials)} rounds."
+
+
+def caveats(summary: Summary) -> Iterator[str]:
+    result, data = summary.result, summary.result.data
+    measured = [row for row in summary.loaders if row.trials]
+    if not result.finished:
+        yield "The run did not finish: these are the trials that it completed."
+    if data and data.synthetic:
+        yield "The data is synthetic. Use --data for an answer about your own."
+    if data and data.train < data.source_train:
+        yield f"This is a sample of {data.train:,} of the {data.source_train:,} training images."
+    if data and data.left_out:
+        shown = ", ".join(file.name for file in data.left_out[:3])
+        count = units.counted(len(data.left_out), "unusable file")
+        yield f"Left out for all loaders: {count} ({shown}{', …' * (len(data.left_out) > 3)})."
+    if data and data.converted:
+        yield f"{units.counted(data.converted, 'image')} had to be converted to upright RGB."
+    if disturbed := [row for row in measured if row.disturbed]:
+        count = units.counted(sum(row.disturbed for row in disturbed), "trial")
+        yield f"Other work on the machine disturbed {count}, of {names(disturbed)}."
+    if result.plan.page_cache == "warm":
+        shares = ((row, reads.share_from_storage(row, result) or 0) for row in measured)
+        if cold := [row for row, share in shares if share > reads.WARM_SHARE]:
+            yield f"The page cache was meant to be warm, but {names(cold)} read from storage."
+    elif result.plan.measure == "tta" and not result.plan.exceeds_memory:
+        yield "Only the first epoch of each trial was cold."
+    stored = [row for row in measured if row.entry.prepared]
+    systems = _grouped(
+        stored, lambda row: row.entry.prepared.file_system if row.entry.prepared else ""
+    )
+    if len(systems) > 1:
+        places = "; ".join(f"{names(group)} on {system}" for system, group in systems.items())
+        yield f"The loaders read from different file systems: {places}."
+
+
+def _grouped(rows: list[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return groups

@@ -1,0 +1,1 @@
+"""Outside the measured process: the plan, the rounds and the resource monitor."""

@@ -1,0 +1,63 @@
+"""NVML's view of the GPU that a trial uses. A figure that it cannot give is absent, never zero."""
+
+import os
+import statistics
+from collections.abc import Callable
+from typing import Any
+
+import pynvml
+
+from loaderbench.records import GpuUsage
+
+
+def first_gpu() -> Any | None:
+    """The handle of CUDA's device 0, given that jobs number the devices by PCI bus."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0].strip()
+    try:
+        pynvml.nvmlInit()
+        if visible.isdigit():
+            return pynvml.nvmlDeviceGetHandleByIndex(int(visible))
+        return pynvml.nvmlDeviceGetHandleByUUID(visible) if visible else None
+    except pynvml.NVMLError:
+        return None
+
+
+def gpu_name() -> str | None:
+    handle = first_gpu()
+    return None if handle is None else str(pynvml.nvmlDeviceGetName(handle))
+
+
+class GpuMeter:
+    def __init__(self) -> None:
+        self._handle = first_gpu()
+        self._utilizations: list[float] = []
+        self._memory: list[int] = []
+        self._energy_mj: int | None = None
+
+    def open_window(self) -> None:
+        self._utilizations.clear()
+        self._energy_mj = self._ask(pynvml.nvmlDeviceGetTotalEnergyConsumption)
+
+    def sample(self) -> float | None:
+        """The share of the driver's last sample period in which a kernel ran."""
+        if memory := self._ask(pynvml.nvmlDeviceGetMemoryInfo):
+            self._memory.append(memory.used)
+        if rates := self._ask(pynvml.nvmlDeviceGetUtilizationRates):
+            self._utilizations.append(rates.gpu / 100)
+            return self._utilizations[-1]
+        return None
+
+    def close_window(self) -> GpuUsage:
+        energy_mj = self._ask(pynvml.nvmlDeviceGetTotalEnergyConsumption)
+        known = energy_mj is not None and self._energy_mj is not None
+        return GpuUsage(
+            utilization=statistics.fmean(self._utilizations) if self._utilizations else None,
+            memory_bytes=max(self._memory, default=None),
+            energy_j=(energy_mj - self._energy_mj) / 1000 if known else None,
+        )
+
+    def _ask(self, query: Callable[[Any], Any]) -> Any:
+        try:
+            return None if self._handle is None else query(self._handle)
+        except pynvml.NVMLError:  # Older cards and MIG slices lack some counters.
+            return None

@@ -1,0 +1,46 @@
+"""What a result records of where it ran."""
+
+import platform
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from loaderbench import plugins
+from loaderbench.errors import UsageError
+from loaderbench.host import usable_cores, usable_memory_bytes
+from loaderbench.jobs.launch import launch
+from loaderbench.records import Machine
+from loaderbench.run.describe import CORE_PACKAGES, HasCuda
+from loaderbench.run.gpu import gpu_name
+
+
+def describe_machine(device: str) -> Machine:
+    """Its `gpu` is set only if the run will use one."""
+    gpu = gpu_name() if device != "cpu" else None
+    if gpu and not launch(HasCuda()):
+        gpu = None
+    if device == "cuda" and not gpu:
+        raise UsageError('--device cuda: torch finds no GPU. Run "loaderbench doctor".')
+    model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return Machine(
+        cpu=model[1].strip() if model else platform.machine(),
+        cores=usable_cores(),
+        memory_bytes=usable_memory_bytes(),
+        gpu=gpu,
+        system=f"{platform.system()} {platform.release().split('-')[0]} {platform.machine()}",
+        # On the CPU the model and the loader's workers share the cores.
+        model_threads=1 if gpu else max(1, usable_cores() // 2),
+    )
+
+
+def core_versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **plugins.versions(CORE_PACKAGES)}
+
+
+def current_commit() -> str | None:
+    """Of the repository in the working folder, for a history of results."""
+    if not shutil.which("git"):
+        return None
+    git = subprocess.run(["git", "rev-parse", "--short=10", "HEAD"], capture_output=True, text=True)
+    return git.stdout.strip() if git.returncode == 0 else None

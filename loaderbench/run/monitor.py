@@ -1,0 +1,148 @@
+"""CPU, memory and reads of a trial's whole process tree, sampled from outside it."""
+
+import contextlib
+import math
+import os
+import time
+from typing import NamedTuple
+
+import psutil
+
+from loaderbench.host import usable_cores
+from loaderbench.jobs.launch import Observer
+from loaderbench.records import Reading, Usage
+from loaderbench.run.gpu import GpuMeter
+
+INTERVAL_S = 1.0
+BUDGET = 0.005  # of the cores' time: a large tree is sampled less often
+MOST_READINGS = 300
+
+
+class _Counters(NamedTuple):
+    time_s: float
+    tree_s: float
+    machine_s: float
+    own_s: float
+    read_bytes: int | None
+
+
+class Monitor(Observer):
+    """Follows a trial's marks: "start" of its clock, opening of its "window", and "stop"."""
+
+    def __init__(self, copy: str | None, gpu: bool, also: Observer) -> None:
+        self._copy, self._also = copy, also
+        self._gpu = GpuMeter() if gpu else None
+        self._marks: dict[str, _Counters] = {}
+        self._readings: list[Reading] = []
+        self._due = math.inf
+        self.usage: Usage | None = None
+
+    def started(self, guard: psutil.Process) -> None:
+        self._guard = guard
+
+    def marked(self, name: str) -> None:
+        if name == "start":
+            memory_bytes = _pss(self._guard.children(recursive=True))
+            self._readings.append(Reading(0, 0, memory_bytes))
+            self._due = time.perf_counter() + INTERVAL_S
+        self._marks[name], processes = self._count()
+        if name == "window" and self._gpu:
+            self._gpu.open_window()
+        if name == "stop":
+            self._finish(processes)
+
+    def tick(self) -> None:
+        if time.perf_counter() < self._due:
+            if self._due == math.inf:
+                self._also.tick()
+            return
+        began = time.thread_time()
+        self._read(*self._count())
+        self._also.tick()
+        cost_s = time.thread_time() - began
+        self._due = time.perf_counter() + max(INTERVAL_S, cost_s / (BUDGET * usable_cores()))
+
+    def _count(self) -> tuple[_Counters, list[psutil.Process]]:
+        """An exited process lives on in its parent's totals, and the guard adopts orphans."""
+        for _ in range(5):  # One that exits during the count is missed or counted twice.
+            processes = self._guard.children(recursive=True)
+            now, tree_s = time.perf_counter(), 0.0
+            for process in (self._guard, *processes):
+                with contextlib.suppress(psutil.Error):
+                    tree_s += sum(process.cpu_times()[:4])
+            if all(psutil.pid_exists(process.pid) for process in processes):
+                break
+        reads = _read_bytes([self._guard, *processes])
+        return _Counters(now, tree_s, _machine_busy_s(), time.thread_time(), reads), processes
+
+    def _read(self, counters: _Counters, processes: list[psutil.Process]) -> None:
+        start = self._marks["start"]
+        self._readings.append(
+            Reading(
+                time_s=round(counters.time_s - start.time_s, 3),
+                cpu_s=round(counters.tree_s - start.tree_s, 2),
+                memory_bytes=_pss(processes),
+                gpu_utilization=self._gpu.sample() if self._gpu else None,
+            )
+        )
+
+    def _finish(self, processes: list[psutil.Process]) -> None:
+        """The trial waits for this, with its workers still alive."""
+        self._due = math.inf
+        start, first, last = (self._marks[name] for name in ("start", "window", "stop"))
+        gpu = self._gpu.close_window() if self._gpu else None
+        self._read(last, processes)
+        span_s = last.time_s - first.time_s
+        tree, machine, own = (
+            max(0, getattr(last, name) - getattr(first, name)) / span_s
+            for name in ("tree_s", "machine_s", "own_s")
+        )
+        # Under a container's quota, other work may run on cores that this one could not have used.
+        spare = len(os.sched_getaffinity(0)) - usable_cores()
+        stride = math.ceil(len(self._readings) / MOST_READINGS)
+        known = last.read_bytes is not None and start.read_bytes is not None
+        self.usage = Usage(
+            cpu_cores=tree,
+            other_cores=max(0, machine - tree - own - spare),
+            monitor_cores=own,
+            memory_bytes=max(reading.memory_bytes for reading in self._readings),
+            mapped_bytes=_mapped_bytes(processes, self._copy) if self._copy else 0,
+            read_bytes=max(0, (last.read_bytes or 0) - (start.read_bytes or 0)) if known else None,
+            readings=self._readings[::-stride][::-1],
+            gpu=gpu,
+        )
+
+
+def _pss(processes: list[psutil.Process]) -> int:
+    """Proportional set size: a page shared by several processes is counted once in all."""
+    total = 0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            total += process.memory_full_info().pss
+    return total
+
+
+def _mapped_bytes(processes: list[psutil.Process], folder: str) -> int:
+    total = 0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            total += sum(
+                m.pss for m in process.memory_maps() if m.path.startswith(f"{folder}/copy/")
+            )
+    return total
+
+
+def _read_bytes(processes: list[psutil.Process]) -> int | None:
+    """What came from storage, not from the page cache. Some kernels do not count it."""
+    total = None
+    for process in processes:
+        with contextlib.suppress(psutil.Error, AttributeError, OSError, ValueError, RuntimeError):
+            total = (total or 0) + process.io_counters().read_bytes
+    return total
+
+
+def _machine_busy_s() -> float:
+    """On the cores that this process may use, time taken by a hypervisor included."""
+    cores = psutil.cpu_times(percpu=True)
+    ours = [cores[index] for index in os.sched_getaffinity(0) if index < len(cores)] or cores
+    return sum(core.user + core.nice + core.system + core.steal for core in ours)

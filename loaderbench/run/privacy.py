@@ -1,0 +1,55 @@
+"""People publish results, so what goes into one names no user, host, absolute path or secret."""
+
+import contextlib
+import getpass
+import os
+import re
+import socket
+from typing import Any
+
+_SECRET_NAME = re.compile(
+    r"(?i)secret|token(?!i[sz])|passw|credential|(?:^|_|api|access)key(?:$|_)"
+)
+_SECRET_SETTING = re.compile(r"\b(\w+)(\s*=\s*)[^\s,\]'\"&]+")
+_URL_USER = re.compile(r"(?<=://)[^/\s@]+@")
+# From the root or a home folder. Only the last part is kept. Folders may have
+# spaces in their names, but not at their ends.
+_PATH = re.compile(
+    r"(?<![\w./:~\])-])(?:file://|~\w*)?/(?:[^/\s,'\"](?:[^/\n,:'\"]*[^/\s,'\"])?/)+"
+)
+_SHARED = ("/dev/", "/proc/", "/sys/")
+# Names so common that they say nothing, and that also occur as ordinary words.
+_ANONYMOUS = {"root", "user", "admin", "runner", "ubuntu", "localhost", "test", "data", "torch"}
+
+
+def public(text: str) -> str:
+    for name, value in os.environ.items():
+        if _SECRET_NAME.search(name) and len(value) >= 8:
+            text = text.replace(value, "***")
+    text = _SECRET_SETTING.sub(
+        lambda match: f"{match[1]}{match[2]}***" if _SECRET_NAME.search(match[1]) else match[0],
+        text,
+    )
+    text = _URL_USER.sub("", text)
+    text = _PATH.sub(lambda match: match[0] if match[0].startswith(_SHARED) else "", text)
+    for name, stand_in in _identities().items():
+        text = re.sub(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", stand_in, text)
+    return text
+
+
+def public_options(options: dict[str, Any]) -> dict[str, Any]:
+    def clean(value: Any) -> Any:
+        if isinstance(value, dict):
+            return public_options(value)
+        if isinstance(value, list | tuple):
+            return [clean(item) for item in value]
+        return public(value) if isinstance(value, str) else value
+
+    return {name: "***" if _SECRET_NAME.search(name) else clean(v) for name, v in options.items()}
+
+
+def _identities() -> dict[str, str]:
+    names = {socket.gethostname(): "HOST", socket.gethostname().split(".")[0]: "HOST"}
+    with contextlib.suppress(KeyError, OSError):  # A container's user may have no name.
+        names[getpass.getuser()] = "USER"
+    return {name: word for name, word in names.items() if len(name) > 2 and name not in _ANONYMOUS}

@@ -1,0 +1,144 @@
+"""The options of `compare`, from the command line, Python or a config file, checked once."""
+
+import dataclasses
+import math
+import os
+import re
+import shlex
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from loaderbench import units
+from loaderbench.errors import UsageError, unknown
+from loaderbench.jobs.launch import DEFAULT_TIMEOUT_S
+from loaderbench.options import checked, options_of
+from loaderbench.records import Measure, PageCache
+
+MAX_CONFIG_BYTES = 1_000_000
+MAX_THRESHOLDS = 100
+PRESETS: dict[str, dict[str, Any]] = {
+    "ci": {"measure": "throughput", "step": "none", "device": "cpu", "repeats": 10, "window": 2},
+}
+# These do not change what is measured, so the command that repeats a run leaves them out.
+_INCIDENTAL = ("out", "cache_dir", "timeout")
+
+Finite = Annotated[float, Meta(ge=-1e300, le=1e300)]
+Seconds = Annotated[float, Meta(gt=0, le=1e7)]
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    loaders: str | None = None
+    data: str = "synthetic"
+    workload: str = "classify"
+    measure: Measure = "tta"
+    step: str = "model"
+    target: Finite | None = None
+    thresholds: str | None = None
+    repeats: Annotated[int, Meta(ge=1, le=1000)] = 5
+    seed: Annotated[int, Meta(ge=0, lt=2**62)] = 0
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    price: Annotated[float, Meta(ge=0, le=1e6)] | None = None
+    instance: str | None = None
+    limit: Annotated[int, Meta(ge=2)] | None = None
+    page_cache: Literal["auto", PageCache] = "auto"
+    window: Seconds = 3.0
+    audit: bool = True
+    images: bool = False
+    out: str | None = None
+    cache_dir: str | None = None
+    timeout: Seconds = DEFAULT_TIMEOUT_S
+
+    def threshold_values(self) -> list[float]:
+        """From `0.4:0.6:0.05`, both ends included, or from `0.4,0.5`."""
+        if self.thresholds is None:
+            return []
+        try:
+            values = [float(part) for part in re.split("[:,]", self.thresholds)]
+            count = len(values)
+            if ":" in self.thresholds:
+                first, last, step = values
+                count = math.floor((last - first) / step + 1e-9) + 1
+                values = [round(first + step * i, 9) for i in range(min(count, MAX_THRESHOLDS))]
+        except (ValueError, ArithmeticError):
+            count = 0
+        if not 1 <= count <= MAX_THRESHOLDS:
+            raise UsageError(
+                f"--thresholds takes FIRST:LAST:STEP, such as 0.4:0.6:0.05, or a list such as "
+                f'0.4,0.5, of at most {MAX_THRESHOLDS} values; not "{self.thresholds}".'
+            )
+        return sorted(set(values))
+
+    def command(self) -> str:
+        """The command line that asks for the same measurement."""
+        words = ["loaderbench", "compare"]
+        for field in dataclasses.fields(self):
+            value, flag = getattr(self, field.name), field.name.replace("_", "-")
+            if value == field.default or field.name in _INCIDENTAL:
+                continue
+            if isinstance(value, bool):
+                words.append(f"--{flag}" if value else f"--no-{flag}")
+            else:
+                words += [f"--{flag}", str(value).removesuffix(".0")]
+        return shlex.join(words)
+
+
+def make_request(given: Mapping[str, Any]) -> Request:
+    """What is given wins over the config file, and that over the preset."""
+    values = {name: _as_text(value) for name, value in given.items() if value is not None}
+    if config := values.pop("config", None):
+        from_file = _read_config(Path(config))
+        if {"price", "instance"} & set(values):
+            from_file = {n: v for n, v in from_file.items() if n not in ("price", "instance")}
+        values = from_file | values
+    if preset := values.pop("preset", None):
+        if preset not in PRESETS:
+            raise unknown("preset", str(preset), PRESETS)
+        values = PRESETS[preset] | values
+    if values.get("step", "model") != "model":
+        values.setdefault("measure", "throughput")
+    request = Request(**checked("compare", options_of(Request), values))
+    _check_together(request)
+    return request
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _read_config(file: Path) -> dict[str, Any]:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_CONFIG_BYTES + 1)
+        if len(content) > MAX_CONFIG_BYTES:
+            raise UsageError(
+                f"{file} is over {units.size(MAX_CONFIG_BYTES)}, a config file's limit."
+            )
+        table = tomllib.loads(content.decode("utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
+    except ValueError as error:
+        raise UsageError(f"{file} is not TOML in UTF-8: {error}.") from None
+    values = {name.lower().replace("-", "_"): _as_text(value) for name, value in table.items()}
+    checked(str(file), options_of(Request), {n: v for n, v in values.items() if n != "preset"})
+    return values
+
+
+def _check_together(request: Request) -> None:
+    if not re.fullmatch(r"model|none|(?=.*[1-9])\d+(\.\d+)?ms", request.step):
+        raise UsageError(f'--step takes model, none or a time such as 35ms, not "{request.step}".')
+    if request.measure == "tta" and request.step != "model":
+        raise UsageError("Time to accuracy needs --step model. Use --measure throughput.")
+    if request.measure != "tta" and (request.target is not None or request.thresholds):
+        raise UsageError("--target and --thresholds go with --measure tta.")
+    if request.price is not None and request.instance:
+        raise UsageError("Give --price or --instance, not both.")
+    if request.images and not request.audit:
+        raise UsageError("--images shows what the audit saw, so it cannot go with --no-audit.")
+    request.threshold_values()

@@ -1,0 +1,156 @@
+"""The timed rounds. Each runs every loader once, in a shuffled order, from the same weights."""
+
+import random
+import re
+import time
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from loaderbench.data import page_cache
+from loaderbench.data.cache import files_in
+from loaderbench.errors import UsageError
+from loaderbench.jobs.launch import JobFailed, launch
+from loaderbench.records import Failure, Result, Trial
+from loaderbench.run.control import ControlJob
+from loaderbench.run.monitor import Monitor
+from loaderbench.run.privacy import public
+from loaderbench.run.setup import Contestant, Setup
+from loaderbench.store import save_result
+from loaderbench.trial.job import Bench, TrialJob
+
+CEILING_ROUNDS = 3
+DISTURBED_SHARE = 0.1  # of the cores, taken by other work
+
+Task = int | Literal["ceiling", "control"]  # an int is a loader's index
+
+
+def round_seed(seed: int, round: int) -> int:
+    """Far apart, because libraries add the epoch's number to a seed."""
+    return random.Random(f"{seed} {round}").randrange(2**30)
+
+
+def run_trial(setup: Setup, job: TrialJob, entry: int | None, round: int) -> Trial:
+    monitor = Monitor(job.copy, job.bench.device == "cuda", setup.progress)
+    try:
+        measured = launch(job, monitor, setup.request.timeout)
+    except UsageError as error:
+        raise JobFailed(str(error), "") from None
+    assert monitor.usage
+    # The kernel counts in hundredths of a second, which is coarse for a very short window.
+    allowed = setup.machine.cores * (DISTURBED_SHARE + 0.03 / measured.timing.window_s)
+    disturbed = monitor.usage.other_cores > allowed
+    return Trial(entry, round, job.seed, measured.timing, monitor.usage, measured.checks, disturbed)
+
+
+class Rounds:
+    """Runs what a result's plan still lacks, and saves the result after each trial."""
+
+    def __init__(self, setup: Setup, bench: Bench, result: Result, folder: Path) -> None:
+        self._setup, self._bench, self._result = setup, bench, result
+        self._folder = folder
+        self._repeat_disturbed = True
+
+    def run(self) -> Result:
+        for index, contestant in enumerate(self._setup.contestants):
+            if contestant.failure:
+                self._fail(index, contestant.failure)
+        while to_come := self._to_come():
+            round, task = to_come[0]
+            name = self._setup.contestants[task].spec.text if isinstance(task, int) else task
+            stage = f"Round {round + 1} of {self._result.plan.repeats}: {name}"
+            self._setup.progress.stage(stage, [task for _, task in to_come])
+            began = time.monotonic()
+            if task == "control":
+                job = ControlJob(round=round, cores=self._setup.machine.cores)
+                self._update(controls=[*self._result.controls, self._setup.required(job, task)])
+            else:
+                self._measure(None if task == "ceiling" else task, round)
+            self._setup.progress.timed(task, time.monotonic() - began)
+        self._update(finished=True)
+        return self._result
+
+    def _to_come(self) -> list[tuple[int, Task]]:
+        result = self._result
+        done: set[tuple[int, Task]] = {(control.round, "control") for control in result.controls}
+        done |= {(t.round, "ceiling" if t.entry is None else t.entry) for t in result.trials}
+        over: set[Task] = {i for i, e in enumerate(result.entries) if e.skipped or e.failure}
+        if len(over) == len(result.entries):
+            return []
+        # One trial of an unfair loader shows its figures. More would not get it ranked.
+        for trial in result.trials:
+            index = trial.entry
+            checks = [] if index is None else [*trial.checks, *result.entries[index].checks]
+            if index is not None and any(check.outcome == "fail" for check in checks):
+                over.add(index)
+        if result.ceiling_failure:
+            over.add("ceiling")
+        to_come = []
+        for round in range(result.plan.repeats):
+            tasks: list[Task] = [*range(len(result.entries)), "control"]
+            if round < CEILING_ROUNDS:
+                tasks.append("ceiling")
+            random.Random(round_seed(result.plan.seed, round)).shuffle(tasks)
+            to_come += [(round, t) for t in tasks if t not in over and (round, t) not in done]
+        return to_come
+
+    def _measure(self, index: int | None, round: int) -> None:
+        try:
+            if self._trial(index, round).disturbed and self._repeat_disturbed:
+                self._setup.progress.say("Other work disturbed that trial. Repeating it.")
+                # Disturbed twice running, the load is here to stay, and trials are only marked.
+                self._repeat_disturbed = not self._trial(index, round).disturbed
+        except JobFailed as failure:
+            self._fail(index, failure)
+
+    def _trial(self, index: int | None, round: int) -> Trial:
+        seed = round_seed(self._result.plan.seed, round)
+        if index is None:
+            bench = replace(self._bench, window_s=self._bench.window_s / 3)
+            job = TrialJob(bench=bench, feeder="ceiling", goal="steady", seed=seed)
+        else:
+            job = self._loader_job(self._setup.contestants[index], seed)
+        if job.copy:
+            set_state = (
+                page_cache.evict if self._result.plan.page_cache == "cold" else page_cache.warm
+            )
+            set_state(files_in(job.copy), self._setup.progress.tick)
+        trial = run_trial(self._setup, job, index, round)
+        self._update(trials=[*self._result.trials, trial])
+        return trial
+
+    def _loader_job(self, contestant: Contestant, seed: int) -> TrialJob:
+        plan, pipeline = self._result.plan, contestant.entry.pipeline
+        cold = plan.page_cache == "cold" and not pipeline
+        return TrialJob(
+            bench=self._bench,
+            feeder="pipeline" if pipeline else "loader",
+            goal="score" if plan.measure == "tta" else "cold" if cold else "steady",
+            seed=seed,
+            loader=contestant.spec,
+            copy=contestant.copy,
+            stop_score=None if plan.target is None else max(plan.target, *plan.thresholds),
+            audited=plan.audited and not pipeline,
+        )
+
+    def _fail(self, index: int | None, error: JobFailed) -> None:
+        entries = list(self._result.entries)
+        name = "ceiling" if index is None else f"{index + 1}-{entries[index].name}"
+        log = None
+        if error.log:
+            log = f"logs/{re.sub(r'[^A-Za-z0-9-]+', '-', name)[:80]}.log"
+            (self._folder / "logs").mkdir(exist_ok=True)
+            (self._folder / log).write_text(public(error.log), encoding="utf-8")
+        failure = Failure(public(error.cause)[:500], log)
+        label = name if index is None else self._setup.contestants[index].spec.text
+        self._setup.progress.say(f"{label} failed: {failure.cause}")
+        if index is None:
+            self._update(ceiling_failure=failure)
+        else:
+            entries[index] = replace(entries[index], failure=failure)
+            self._update(entries=entries)
+
+    def _update(self, **changes: Any) -> None:
+        self._result = replace(self._result, **changes)
+        save_result(self._result, self._folder)

@@ -1,0 +1,210 @@
+"""Everything that comes before the first timed trial: specs, data, copies and the audit's probe."""
+
+import dataclasses
+import functools
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from loaderbench import plugins, specs, units
+from loaderbench.audit.job import Findings, ProbeJob
+from loaderbench.data.cache import Cache, folder_bytes
+from loaderbench.data.copies import PrepareJob
+from loaderbench.errors import UsageError
+from loaderbench.jobs.job import Job
+from loaderbench.jobs.launch import JobFailed, Observer, launch
+from loaderbench.records import DataFacts, Entry, Prepared
+from loaderbench.run import describe
+from loaderbench.run.machine import core_versions, describe_machine
+from loaderbench.run.privacy import public, public_options
+from loaderbench.run.progress import Progress
+from loaderbench.run.request import Request
+from loaderbench.trial.job import Bench
+
+T = TypeVar("T")
+
+NAMED_ON_SCREEN = 20
+
+
+@dataclasses.dataclass
+class Contestant:
+    """A loader on its way through a run. Only `entry` goes into the result."""
+
+    spec: specs.Spec
+    entry: Entry
+    stored: str = ""
+    copy: str | None = None
+    failure: JobFailed | None = None
+
+    @property
+    def running(self) -> bool:
+        return not (self.entry.skipped or self.entry.failure or self.failure)
+
+
+class _Building(Observer):
+    """A library that is writing says nothing, but its folder grows."""
+
+    def __init__(self, progress: Progress, folder: Path) -> None:
+        self._progress, self._folder, self._size = progress, folder, 0
+
+    def tick(self) -> None:
+        self._progress.tick()
+
+    def advanced(self) -> bool:
+        before, self._size = self._size, folder_bytes(self._folder)
+        return self._size != before
+
+
+class Setup:
+    """Making one checks the call, and does no work on the data."""
+
+    def __init__(self, request: Request, progress: Progress) -> None:
+        self.request, self.progress = request, progress
+        self.cache = Cache.at(request.cache_dir)
+        self.workload_spec = specs.parse(request.workload)
+        loader_specs = _loader_specs(request.loaders, progress)
+        self.workload = self.required(
+            describe.DescribeWorkload(spec=self.workload_spec), request.workload
+        )
+        self.contestants = [self._contestant(spec) for spec in loader_specs]
+        self.machine = describe_machine(request.device)
+        self.device: Any = "cuda" if self.machine.gpu else "cpu"
+        self.versions = core_versions()
+        self.data: describe.DataInfo | None = None
+
+    def _contestant(self, spec: specs.Spec) -> Contestant:
+        job = describe.DescribeLoader(
+            spec=spec, recipe=self.workload.recipe, step=self.request.step
+        )
+        info = self.required(job, spec.text)
+        entry = replace(
+            info.entry,
+            spec=public(spec.text),
+            name=public(spec.name),
+            options=public_options(info.entry.options),
+        )
+        return Contestant(spec, entry, info.stored)
+
+    def required(self, job: Job[T], subject: str) -> T:
+        """A job without which nothing can be measured. `--timeout` is for the loaders' own work."""
+        try:
+            return launch(job, self.progress, max(self.request.timeout, 3600))
+        except JobFailed as failure:
+            raise UsageError(
+                f"{subject}: {failure.cause}\n\n{failure.log[-2000:]}".strip()
+            ) from None
+
+    def read_data(self) -> None:
+        request = self.request
+        if request.step != "model" and all(c.entry.pipeline for c in self.contestants):
+            return
+        self.progress.stage(f"Reading {request.data}")
+        job = describe.ReadData(
+            workload=self.workload_spec,
+            location=request.data,
+            limit=request.limit,
+            seed=request.seed,
+            cache=self.cache,
+        )
+        self.data = self.required(job, request.data)
+        self._tell_about(self.data.facts)
+
+    def _tell_about(self, facts: DataFacts) -> None:
+        say = self.progress.say
+        for note in facts.notes:
+            say(note)
+        if facts.converted:
+            count = units.counted(facts.converted, "image")
+            say(f"Converted {count} to upright RGB, in the cache, for all loaders alike.")
+        for file in facts.left_out[:NAMED_ON_SCREEN]:
+            say(f"Left out {file.name}: {file.reason}")
+        if (more := len(facts.left_out) - NAMED_ON_SCREEN) > 0:
+            say(f"Left out {more:,} more, which the result names.")
+
+    def prepare_loaders(self) -> None:
+        for contestant in self.contestants:
+            if contestant.running and not contestant.entry.pipeline:
+                try:
+                    self._prepare(contestant)
+                    if self.request.audit:
+                        self._probe(contestant)
+                except JobFailed as failure:
+                    contestant.failure = failure
+
+    def _prepare(self, contestant: Contestant) -> None:
+        assert self.data
+        key = f"copy-{plugins.digest(contestant.stored, self.data.facts.fingerprint)}"
+        job = PrepareJob(loader=contestant.spec, scan=self.data.scan, cache=self.cache, key=key)
+        prepared = self._cached(job, key, Prepared, f"Preparing {contestant.spec.text}")
+        contestant.entry = replace(contestant.entry, prepared=prepared)
+        contestant.copy = str(self.cache.folder(key))
+
+    def _probe(self, contestant: Contestant) -> None:
+        assert self.data
+        job = ProbeJob(
+            loader=contestant.spec,
+            scan=self.data.scan,
+            recipe=self.workload.recipe,
+            batch_size=self.workload.facts.options["batch_size"],
+            device=self.device,
+            seed=self.request.seed % 2**30,
+            cache=self.cache,
+            key="",
+        )
+        loader = (contestant.stored, contestant.spec.options, contestant.entry.options)
+        feed = (job.recipe, job.batch_size, job.device, job.seed)
+        key = "audit-" + plugins.digest(
+            loader, feed, self.versions, own_code(), self.data.facts.fingerprint
+        )
+        found = self._cached(
+            replace(job, key=key), key, Findings, f"Auditing {contestant.spec.text}"
+        )
+        images = found.images if self.request.images else None
+        contestant.entry = replace(contestant.entry, checks=found.checks, images=images)
+
+    def _cached(self, job: Job[T], key: str, type: type[T], stage: str) -> T:
+        if (found := self.cache.find(key, type)) is not None:
+            return found
+        self.progress.stage(stage)
+        try:
+            return launch(
+                job, _Building(self.progress, self.cache.folder(key)), self.request.timeout
+            )
+        except UsageError as error:  # Too little disk for this loader may be enough for the others.
+            raise JobFailed(str(error), "") from None
+        finally:
+            self.cache.release(key)
+
+    def bench(self, validation: str | None = None) -> Bench:
+        return Bench(
+            workload=self.workload_spec,
+            data=self.data.facts if self.data else None,
+            scan=self.data.scan if self.data else None,
+            validation=validation,
+            step=self.request.step,
+            device=self.device,
+            model_threads=self.machine.model_threads,
+            window_s=self.request.window,
+        )
+
+
+def _loader_specs(loaders: str | None, progress: Progress) -> list[specs.Spec]:
+    if loaders is None:
+        absent = [
+            name for name in plugins.CORE_LOADERS if plugins.missing(plugins.find_loader(name))
+        ]
+        if absent:
+            progress.say(f'Not installed: {units.listed(absent)}. "loaderbench doctor" says how.')
+        loaders = ",".join(name for name in plugins.CORE_LOADERS if name not in absent)
+    if not (parsed := specs.parse_list(loaders)):
+        raise UsageError("--loaders names no loader.")
+    return parsed
+
+
+@functools.cache
+def own_code() -> str:
+    """A digest of the parts of loaderbench that run inside a trial or the audit."""
+    package = Path(plugins.__file__).parent
+    patterns = ("*.py", "audit/*.py", "images/*.py", "trial/*.py")
+    return plugins.digest([f.read_bytes() for p in patterns for f in sorted(package.glob(p))])

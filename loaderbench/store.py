@@ -1,0 +1,51 @@
+"""Reading and writing `result.json`."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from loaderbench import units
+from loaderbench.errors import UsageError
+from loaderbench.records import FORMAT, Result
+
+FILE = "result.json"
+MAX_RESULT_BYTES = 200_000_000
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def save_result(result: Result, folder: Path) -> None:
+    """The file is whole at every moment: the old one, or the new one."""
+    draft = folder / f".{FILE}.draft"
+    with draft.open("wb") as file:
+        file.write(msgspec.json.encode(result) + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(folder / FILE)
+
+
+def result_file(path: str | os.PathLike[str]) -> Path:
+    """A result is named by its folder, or by the file itself."""
+    return Path(path, FILE) if Path(path).is_dir() else Path(path)
+
+
+def read_result(path: str | os.PathLike[str]) -> Result:
+    file = result_file(path)
+    try:
+        if (size := file.stat().st_size) > MAX_RESULT_BYTES:
+            limit = units.size(MAX_RESULT_BYTES)
+            raise UsageError(f"{file} is {units.size(size)}; a result may be at most {limit}.")
+        text = file.read_text(encoding="utf-8-sig")
+        if (found := msgspec.json.decode(text, type=_Header).format) > FORMAT:
+            raise UsageError(
+                f"{file} is in format {found}, and this loaderbench reads up to format {FORMAT}. "
+                "Upgrade loaderbench."
+            )
+        return msgspec.json.decode(text, type=Result)
+    except OSError as error:
+        raise UsageError(f"Cannot read the result {file}: {error.strerror}.") from None
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise UsageError(f"{file} is damaged, or is not a loaderbench result: {error}.") from None

@@ -1,0 +1,1 @@
+"""Inside the measured process: the training loop, its clock and the device."""

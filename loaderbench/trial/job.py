@@ -1,0 +1,50 @@
+"""One trial as loaderbench describes it to a fresh process."""
+
+from typing import Literal
+
+import msgspec
+
+from loaderbench.jobs.job import Job, Link
+from loaderbench.records import Check, DataFacts, Timing
+from loaderbench.specs import Spec
+
+
+class Measured(msgspec.Struct, frozen=True):
+    timing: Timing
+    checks: list[Check]
+
+
+class Bench(msgspec.Struct, frozen=True, kw_only=True):
+    """What all the trials of a run share. `scan` and `validation` are folders in the cache."""
+
+    workload: Spec
+    data: DataFacts | None
+    scan: str | None
+    validation: str | None
+    step: str
+    device: str
+    model_threads: int
+    window_s: float
+
+
+class TrialJob(Job[Measured], frozen=True):
+    bench: Bench
+    feeder: Literal["loader", "pipeline", "ceiling", "reference"]
+    goal: Literal["score", "steady", "cold", "two epochs"]
+    seed: int
+    loader: Spec | None = None
+    copy: str | None = None
+    stop_score: float | None = None  # none: train to the end of the schedule
+    audited: bool = False
+
+    def run(self, link: Link) -> Measured:
+        with link.importing():
+            from loaderbench.trial.measure import Measurement
+
+            measurement = Measurement(self, link)
+        return measurement.run()
+
+
+def step_seconds(step: str) -> float | None:
+    """The length of an emulated step, such as "35ms"."""
+    return float(step.removesuffix("ms")) / 1000 if step.endswith("ms") else None

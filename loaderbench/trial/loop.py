@@ -1,0 +1,185 @@
+"""The training loop and its clock, which starts as the loader is opened and never pauses."""
+
+from collections.abc import Callable, Iterable, Iterator
+from time import perf_counter
+from typing import Any
+
+from loaderbench.jobs.job import Link
+from loaderbench.records import EVALUATIONS_AN_EPOCH, Evaluation, Timing
+
+# In units of the window's least length:
+WARM_UP = 1 / 3
+LONGEST_WHOLE_EPOCH = 3
+LONGEST_WINDOW = 10
+BATCHES_A_WORKER = 25  # far more than a worker's queue holds
+
+
+class LoaderStopped(Exception):
+    pass
+
+
+class Clock:
+    """Time since the loader was opened, the samples so far, and one window within that."""
+
+    def __init__(self, link: Link, busy_s: Callable[[], float]) -> None:
+        self._link, self._busy_s = link, busy_s
+        self.samples = self.batches = 0
+        self.startup_s = self.evaluate_s = 0.0
+        self.epoch_ends_s: list[float] = []
+        self.evaluations: list[Evaluation] = []
+        self.window_start_s: float | None = None
+        link.mark("start", wait=True)
+        self._zero = perf_counter()
+
+    def now(self) -> float:
+        return perf_counter() - self._zero
+
+    def open_window(self) -> None:
+        self._busy_before = self._busy_s()
+        self._samples_before, self.batches_before = self.samples, self.batches
+        self.window_start_s = self.now()
+        self._link.mark("window", wait=False)
+
+    def evaluate(self, score: Callable[[], float]) -> float:
+        compute_s = self._busy_s()
+        began = self.now()
+        value = score()
+        now = self.now()
+        self.evaluate_s += now - began
+        self.evaluations.append(
+            Evaluation(
+                time_s=now,
+                samples=self.samples,
+                score=value,
+                wait_s=now - self.startup_s - compute_s - self.evaluate_s,
+                compute_s=compute_s,
+                evaluate_s=self.evaluate_s,
+            )
+        )
+        return value
+
+    def stop(self) -> Timing:
+        busy_s = self._busy_s() - self._busy_before
+        assert self.window_start_s is not None
+        window_s = self.now() - self.window_start_s
+        self._link.mark("stop", wait=True)
+        if self.samples == self._samples_before:
+            raise LoaderStopped("an epoch of one batch is too short to time: use more data")
+        return Timing(
+            startup_s=self.startup_s,
+            window_start_s=self.window_start_s,
+            window_s=window_s,
+            window_samples=self.samples - self._samples_before,
+            window_wait_s=window_s - busy_s - self.evaluate_s,
+            samples=self.samples,
+            epoch_ends_s=self.epoch_ends_s,
+            evaluations=self.evaluations,
+        )
+
+
+class Goal:
+    """Decides when the window opens and the trial ends. Its answers are true to end it."""
+
+    def first_batch(self, clock: Clock) -> None:
+        return
+
+    def after_batch(self, clock: Clock) -> bool:
+        return False
+
+    def after_epoch(self, clock: Clock) -> bool:
+        return False
+
+
+class ToScore(Goal):
+    """Evaluate several times an epoch, until a score is reached or the schedule ends."""
+
+    def __init__(self, score: Callable[[], float], goal: float, samples: int, epochs: int) -> None:
+        self._score, self._goal = score, goal
+        self._interval = samples / EVALUATIONS_AN_EPOCH
+        self._last = samples * epochs
+        self._due = self._interval
+
+    def first_batch(self, clock: Clock) -> None:
+        clock.open_window()
+
+    def after_batch(self, clock: Clock) -> bool:
+        if clock.samples < self._due:
+            return False
+        self._due = (clock.samples // self._interval + 1) * self._interval
+        return clock.evaluate(self._score) >= self._goal or clock.samples >= self._last
+
+
+class SteadyWindow(Goal):
+    """Whole epochs after the first or, where an epoch is long, a stretch after a warm-up.
+
+    Either way the queues are as full at the window's end as at its start.
+    """
+
+    def __init__(self, least_s: float, epoch_samples: float, workers: int) -> None:
+        self._least_s, self._epoch_samples = least_s, epoch_samples
+        self._least_batches = BATCHES_A_WORKER * workers
+        self._whole_epochs = False
+
+    def after_batch(self, clock: Clock) -> bool:
+        if clock.window_start_s is None:
+            elapsed = clock.now() - clock.startup_s
+            epoch_s = elapsed * max(1, self._epoch_samples / clock.samples)
+            if elapsed > WARM_UP * self._least_s and epoch_s > LONGEST_WHOLE_EPOCH * self._least_s:
+                clock.open_window()
+            return False
+        windows = (clock.now() - clock.window_start_s) / self._least_s
+        if windows < 1 or self._whole_epochs:
+            return False
+        batches = clock.batches - clock.batches_before
+        return batches >= self._least_batches or windows >= LONGEST_WINDOW
+
+    def after_epoch(self, clock: Clock) -> bool:
+        if clock.window_start_s is None:
+            self._whole_epochs = True
+            clock.open_window()
+            return False
+        return self._whole_epochs and clock.now() - clock.window_start_s >= self._least_s
+
+
+class FirstEpochs(Goal):
+    """From the first batch to the end of an epoch, or until the time is up."""
+
+    def __init__(self, epochs: int, longest_s: float) -> None:
+        self._epochs, self._longest_s = epochs, longest_s
+
+    def after_batch(self, clock: Clock) -> bool:
+        if clock.window_start_s is None:  # The first batch was read during start-up.
+            clock.open_window()
+            return False
+        return clock.now() - clock.window_start_s >= self._longest_s
+
+    def after_epoch(self, clock: Clock) -> bool:
+        return len(clock.epoch_ends_s) >= self._epochs
+
+
+def run_loop(
+    epochs: Iterator[Iterable[Any]],
+    consume: Callable[[Any], int],
+    goal: Goal,
+    clock: Clock,
+    link: Link,
+) -> Timing:
+    """Give each batch to `consume`, which returns its number of samples, until the goal is met."""
+    for epoch in epochs:
+        batches_before = clock.batches
+        for batch in epoch:
+            if not clock.batches:
+                clock.startup_s = clock.now()
+                goal.first_batch(clock)
+            clock.samples += consume(batch)
+            clock.batches += 1
+            link.progress()
+            if goal.after_batch(clock):
+                return clock.stop()
+        if clock.batches == batches_before:
+            raise LoaderStopped(f"epoch {len(clock.epoch_ends_s) + 1} had no batches")
+        clock.epoch_ends_s.append(clock.now())
+        if goal.after_epoch(clock):
+            return clock.stop()
+    done = len(clock.epoch_ends_s)
+    raise LoaderStopped(f"epochs() ended after {done}; it must yield epochs until it is closed")

@@ -1,0 +1,161 @@
+"""Setting a trial up off the clock, and then running it."""
+
+import math
+import random
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from loaderbench import plugins
+from loaderbench.audit.order import check_delivery, check_mixing
+from loaderbench.contracts import Batch, Feed
+from loaderbench.data.copies import open_copy
+from loaderbench.dataset import Dataset
+from loaderbench.host import usable_cores
+from loaderbench.jobs.job import Link
+from loaderbench.trial import feeders, loop
+from loaderbench.trial.device import device_named
+from loaderbench.trial.job import Measured, TrialJob, step_seconds
+from loaderbench.trial.ledger import Ledger
+from loaderbench.trial.steps import EmulatedStep, ModelStep, Step
+
+WARM_UP_STEPS = 3
+
+
+def seed_everything(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
+
+
+def close(epochs: Iterator[Any]) -> None:
+    getattr(epochs, "close", lambda: None)()
+
+
+class Measurement:
+    """Making one does all that comes before the clock: imports, the model, warming its kernels."""
+
+    def __init__(self, job: TrialJob, link: Link) -> None:
+        self._job, self._link = job, link
+        bench = job.bench
+        self._workload = plugins.make_workload(bench.workload)
+        self._feed = Feed(
+            self._workload.batch_size,
+            job.seed,
+            self._workload.recipe(True),
+            bench.device,
+            link.scratch,
+        )
+        self._data = Dataset.load(Path(bench.scan, "train")) if bench.scan else None
+        self._workers = usable_cores()
+        self._epoch_samples = 0.0  # unknown
+        self._open = self._feeder()
+        self._own_threads()
+        self._device = device_named(bench.device)
+        self._validation = self._load_validation()
+        self._step = self._warm_step()
+
+    def run(self) -> Measured:
+        job, link, data = self._job, self._link, self._data
+        ledger = (
+            Ledger(data.schema, len(data), link.scratch / "ledger")
+            if job.audited and data
+            else None
+        )
+        consume, goal = self._consumer(), self._goal()
+        seed_everything(job.seed)
+        clock = loop.Clock(link, self._step.busy_s)
+        epochs = iter(self._open())
+        timing = loop.run_loop(
+            ledger.watch(epochs) if ledger else epochs, consume, goal, clock, link
+        )
+        close(epochs)
+        if not (ledger and data):
+            return Measured(timing, [])
+        delivered = ledger.epochs()
+        checks = check_delivery(delivered, data, self._feed.batch_size, self._workers)
+        return Measured(timing, [*checks, check_mixing(delivered, data, self._feed.batch_size)])
+
+    def _feeder(self) -> Callable[[], Iterator[Iterable[Any]]]:
+        """A function that opens what feeds the trial."""
+        job, feed, data = self._job, self._feed, self._data
+        if job.feeder == "ceiling":
+            self._workers, self._epoch_samples = 0, feeders.ENDLESS
+            batch = feeders.blank_batch(feed)
+            return lambda: feeders.replay(batch)
+        if job.feeder == "reference":
+            assert data
+            return lambda: feeders.reference(data, feed)
+        assert job.loader
+        if job.feeder == "pipeline":
+            make = plugins.make_pipeline(job.loader)
+            return lambda: feeders.pipeline(make)
+        assert data and job.copy
+        loader = plugins.make_loader(job.loader)
+        loader.import_library()
+        self._workers, self._epoch_samples = loader.workers, len(data)
+        copy = open_copy(job.copy, data)
+        return lambda: loader.epochs(copy, feed)
+
+    def _own_threads(self) -> None:
+        if torch.get_num_threads() != self._job.bench.model_threads:
+            torch.set_num_threads(self._job.bench.model_threads)
+
+    def _load_validation(self) -> Batch:
+        folder = self._job.bench.validation
+        whole = {}
+        for file in Path(folder).glob("*.npy") if folder else ():
+            tensor = self._device.keep(torch.from_numpy(np.load(file, mmap_mode="c")))
+            whole[file.stem] = tensor.permute(0, 3, 1, 2) if tensor.ndim == 4 else tensor
+        return whole
+
+    def _warm_step(self) -> Step:
+        bench, batch_size = self._job.bench, self._feed.batch_size
+        if seconds := step_seconds(bench.step):
+            full = None if self._job.feeder == "pipeline" else batch_size
+            return EmulatedStep(self._device, seconds, full)
+        if bench.step == "none":
+            return Step(self._device)
+        assert bench.data
+        # A throwaway model warms the kernels, so the real one starts from its seeded weights.
+        spare = ModelStep(self._device, self._workload, bench.data, self._job.seed)
+        for _ in range(WARM_UP_STEPS):
+            spare(feeders.blank_batch(self._feed), batch_size)
+        if self._validation:
+            spare.score(self._validation)
+        self._device.reset()
+        del spare
+        return ModelStep(self._device, self._workload, bench.data, self._job.seed)
+
+    def _consumer(self) -> Callable[[Any], int]:
+        step, own_threads = self._step, self._own_threads
+
+        def consume(batch: Batch) -> int:
+            own_threads()  # FFCV sets torch's thread count to its own at every epoch.
+            count = len(batch["id"])
+            step(batch, count)
+            return count
+
+        def consume_unknown(batch: Any) -> int:
+            count = feeders.samples_in(batch)
+            step({}, count)
+            return count
+
+        return consume_unknown if self._job.feeder == "pipeline" else consume
+
+    def _goal(self) -> loop.Goal:
+        job, step, window_s = self._job, self._step, self._job.bench.window_s
+        if job.goal == "steady":
+            return loop.SteadyWindow(window_s, self._epoch_samples, self._workers)
+        if job.goal == "cold":
+            return loop.FirstEpochs(1, loop.LONGEST_WINDOW * window_s)
+        if job.goal == "two epochs":
+            return loop.FirstEpochs(2, math.inf)
+        assert isinstance(step, ModelStep) and self._data
+        goal = math.inf if job.stop_score is None else job.stop_score
+        return loop.ToScore(
+            lambda: step.score(self._validation), goal, len(self._data), self._workload.epochs
+        )

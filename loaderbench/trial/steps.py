@@ -1,0 +1,106 @@
+"""What consumes a batch: the model, an emulated accelerator, or nothing."""
+
+import math
+import time
+from collections.abc import Iterator
+
+import torch
+
+from loaderbench.contracts import Batch, Workload
+from loaderbench.records import DataFacts
+from loaderbench.trial.device import Cpu
+
+
+class Diverged(Exception):
+    pass
+
+
+class Step:
+    """Takes the batch to the device, and does nothing with it."""
+
+    def __init__(self, device: Cpu) -> None:
+        self.device = device
+
+    def __call__(self, batch: Batch, count: int) -> None:
+        self.device.put(batch)
+        self.device.release()
+
+    def busy_s(self) -> float:
+        """Wait until the work so far is done, and return the time that it took."""
+        return 0.0
+
+
+class EmulatedStep(Step):
+    """Sleeps, as an accelerator would leave the CPU idle. A short batch takes less."""
+
+    def __init__(self, device: Cpu, seconds: float, batch_size: int | None) -> None:
+        super().__init__(device)
+        self._seconds, self._batch_size = seconds, batch_size
+        self._busy_s = 0.0
+
+    def __call__(self, batch: Batch, count: int) -> None:
+        super().__call__(batch, count)
+        began = time.perf_counter()
+        time.sleep(self._seconds * count / (self._batch_size or count))
+        self._busy_s += time.perf_counter() - began
+
+    def busy_s(self) -> float:
+        return self._busy_s
+
+
+class ModelStep(Step):
+    def __init__(self, device: Cpu, workload: Workload, data: DataFacts, seed: int) -> None:
+        super().__init__(device)
+        torch.manual_seed(seed)
+        self.model = workload.build_model(data).to(device.name)
+        self.model.to(memory_format=torch.channels_last)
+        self._workload = workload
+        self._optimizer = workload.build_optimizer(self.model)
+        self._scaler = torch.amp.GradScaler(device.name, enabled=device.half is torch.float16)
+        self._schedule_samples = workload.epochs * data.train
+        self._samples = 0
+        self._loss = torch.zeros(())
+
+    def __call__(self, batch: Batch, count: int) -> None:
+        batch = self.device.put(batch)
+        self.device.begin()
+        if count == 1:  # Batch normalisation refuses one sample; twice it gives the same mean loss.
+            batch = {name: torch.cat([tensor, tensor]) for name, tensor in batch.items()}
+        # A throughput trial may outlast the schedule, which then starts again.
+        rate = self._workload.learning_rate(self._samples / self._schedule_samples % 1)
+        for group in self._optimizer.param_groups:
+            group["lr"] = rate
+        with self._autocast():
+            loss = self._workload.loss(self.model, batch)
+        self._scaler.scale(loss).backward()
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        self._optimizer.zero_grad()
+        self._loss = loss.detach()
+        self._samples += count
+        self.device.end()
+        self.device.release()
+
+    def busy_s(self) -> float:
+        busy_s = self.device.busy_s()
+        if not math.isfinite(loss := float(self._loss)):
+            raise Diverged(f"the loss is {'NaN' if math.isnan(loss) else loss}: training diverged")
+        return busy_s
+
+    def score(self, validation: Batch) -> float:
+        self.model.eval()
+        with torch.no_grad(), self._autocast():
+            score = self._workload.score(self.model, self._batches(validation))
+        self.model.train()
+        return score
+
+    def _batches(self, whole: Batch) -> Iterator[Batch]:
+        size = self._workload.batch_size
+        for start in range(0, len(whole["id"]), size):
+            yield self.device.put(
+                {name: rows[start : start + size] for name, rows in whole.items()}
+            )
+
+    def _autocast(self) -> torch.autocast:
+        half = self.device.half
+        return torch.autocast(self.device.name, half, enabled=half is not None)
