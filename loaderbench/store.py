@@ -1,6 +1,7 @@
 """Reading and writing `result.json`."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -49,3 +50,16 @@ def read_result(path: str | os.PathLike[str]) -> Result:
         raise UsageError(f"Cannot read the result {file}: {error.strerror}.") from None
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"{file} is damaged, or is not a loaderbench result: {error}.") from None
+
+
+def find_results(paths: Iterable[Path]) -> list[Path]:
+    """The files of the results named, and of those in any folder of results, each once."""
+    files: dict[Path, Path] = {}
+    for path in paths:
+        found = [result_file(path)]
+        if path.is_dir() and not found[0].exists():
+            found = sorted(path.rglob(FILE)) or sorted(path.glob("*.json"))
+        if not found:
+            raise UsageError(f"There is no {FILE} in or below {path}.")
+        files |= {file.resolve(): file for file in found}
+    return list(files.values())

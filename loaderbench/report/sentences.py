@@ -78,9 +78,12 @@ def _wanted(unsure: list[Row]) -> str:
     if any(v.ratio.low is None for v in versus):
         return "one round gives no intervals"
     needed = [v.rounds_needed for v in versus]
-    if None in needed:
-        return f"telling would take over {MOST_ROUNDS:,} rounds"
-    return f"telling would take about {max(filter(None, needed))} rounds"
+    counts = sorted(count or math.inf for count in needed)
+    ends = [
+        f"over {MOST_ROUNDS:,}" if math.isinf(n) else f"about {n}" for n in (counts[0], counts[-1])
+    ]
+    span = ends[0] if counts[0] == counts[-1] else f"{ends[0]} to {ends[1].removeprefix('about ')}"
+    return f"settling that would take {span} rounds"
 
 
 def _no_ranking(summary: Summary) -> str:
