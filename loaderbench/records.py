@@ -1,6 +1,7 @@
 """The records that make up `result.json`: raw measurements, from which every figure is computed."""
 
 from datetime import datetime
+from itertools import pairwise
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -11,10 +12,13 @@ EVALUATIONS_AN_EPOCH = 4
 Measure = Literal["tta", "throughput"]
 PageCache = Literal["warm", "cold"]
 TargetOrigin = Literal["given", "workload", "reference run"]
-Positive = Annotated[float, Meta(gt=0)]
-NotNegative = Annotated[float, Meta(ge=0)]
-Count = Annotated[int, Meta(ge=0)]
-PositiveCount = Annotated[int, Meta(ge=1)]
+# Far beyond any measurement, yet near enough that no ratio or square of them overflows.
+Positive = Annotated[float, Meta(ge=1e-9, le=1e12)]
+NotNegative = Annotated[float, Meta(ge=0, le=1e12)]
+Signed = Annotated[float, Meta(ge=-1e12, le=1e12)]  # a difference, which may be a hair below zero
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+PositiveCount = Annotated[int, Meta(ge=1, le=2**63 - 1)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class Price(Struct, frozen=True):
@@ -32,7 +36,7 @@ class Plan(Struct, frozen=True):
     device: Literal["cpu", "cuda"]
     repeats: PositiveCount
     seed: int
-    window_s: Positive
+    window_s: NotNegative
     page_cache: PageCache
     exceeds_memory: bool
     audited: bool
@@ -134,6 +138,10 @@ class Entry(Struct, frozen=True):
     checks: list[Check] = []
     images: bytes | None = None  # a PNG strip of samples, only with --images
 
+    def __post_init__(self) -> None:
+        if not self.pipeline and not isinstance(self.options.get("workers", 0), int):
+            raise ValueError("a loader's number of workers must be a whole number")
+
 
 class Evaluation(Struct, frozen=True):
     """A score, and the clock when it was known. The three parts and start-up add up to `time_s`."""
@@ -141,7 +149,7 @@ class Evaluation(Struct, frozen=True):
     time_s: Positive
     samples: PositiveCount
     score: float
-    wait_s: float
+    wait_s: Signed
     compute_s: NotNegative
     evaluate_s: NotNegative
 
@@ -153,27 +161,34 @@ class Timing(Struct, frozen=True):
     window_start_s: NotNegative
     window_s: Positive
     window_samples: PositiveCount
-    window_wait_s: float
+    window_wait_s: Signed
     samples: PositiveCount
-    epoch_ends_s: list[float]
+    epoch_ends_s: list[Positive]
     evaluations: list[Evaluation]
+
+    def __post_init__(self) -> None:
+        if any(later <= earlier for earlier, later in pairwise(self.epoch_ends_s)):
+            raise ValueError("the ends of the epochs are out of order")
+        times = [self.startup_s, *(evaluation.time_s for evaluation in self.evaluations)]
+        if times != sorted(times):
+            raise ValueError("the evaluations are out of order, or come before the first batch")
 
 
 class Reading(Struct, frozen=True):
     """The process tree at one moment of the trial's clock. `cpu_s` counts from its start."""
 
-    time_s: float
-    cpu_s: float
+    time_s: NotNegative
+    cpu_s: Signed
     memory_bytes: Count
-    gpu_utilization: float | None = None
+    gpu_utilization: Share | None = None
 
 
 class GpuUsage(Struct, frozen=True):
     """From NVML: mean use and energy over the window, and peak memory."""
 
-    utilization: float | None
+    utilization: Share | None
     memory_bytes: Count | None
-    energy_j: float | None
+    energy_j: Signed | None
 
 
 class Usage(Struct, frozen=True):
@@ -226,17 +241,21 @@ class Result(Struct, frozen=True):
     plan: Plan
     workload: WorkloadFacts
     data: DataFacts | None
-    entries: list[Entry]
+    entries: Annotated[list[Entry], Meta(min_length=1)]
     trials: list[Trial]
     controls: list[Control]
     ceiling_failure: Failure | None = None
 
     def __post_init__(self) -> None:
+        tta = self.plan.measure == "tta"
         for trial in self.trials:
             if trial.entry is not None and trial.entry >= len(self.entries):
                 raise ValueError(f"a trial is of entry {trial.entry}, which does not exist")
-            trained = self.plan.measure == "tta" and trial.entry is not None
-            if trained and not (trial.timing.evaluations and self.data and self.plan.thresholds):
-                raise ValueError("a time-to-accuracy trial lacks evaluations, data or thresholds")
-        if (self.plan.measure == "tta") != (self.plan.target is not None):
+            if tta and trial.entry is not None and not trial.timing.evaluations:
+                raise ValueError("a time-to-accuracy trial has no evaluations")
+        if tta != (self.plan.target is not None):
             raise ValueError("the plan's target does not go with its measure")
+        if tta and not (self.data and self.plan.thresholds):
+            raise ValueError("a time-to-accuracy result lacks its data or its thresholds")
+        if not self.data and not all(entry.pipeline for entry in self.entries):
+            raise ValueError("a result lacks the data that its loaders read")

@@ -34,12 +34,10 @@ def result_file(path: str | os.PathLike[str]) -> Path:
 
 
 def read_result(path: str | os.PathLike[str]) -> Result:
-    file = result_file(path)
+    file = Path(path)
     try:
-        if (size := file.stat().st_size) > MAX_RESULT_BYTES:
-            limit = units.size(MAX_RESULT_BYTES)
-            raise UsageError(f"{file} is {units.size(size)}; a result may be at most {limit}.")
-        text = file.read_text(encoding="utf-8-sig")
+        file = result_file(path)
+        text = _read_text(file)
         if (found := msgspec.json.decode(text, type=_Header).format) > FORMAT:
             raise UsageError(
                 f"{file} is in format {found}, and this loaderbench reads up to format {FORMAT}. "
@@ -50,6 +48,17 @@ def read_result(path: str | os.PathLike[str]) -> Result:
         raise UsageError(f"Cannot read the result {file}: {error.strerror}.") from None
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"{file} is damaged, or is not a loaderbench result: {error}.") from None
+
+
+def _read_text(file: Path) -> str:
+    with file.open("rb") as stream:  # A pipe has no size to ask for, so the read is bounded too.
+        too_large = file.stat().st_size > MAX_RESULT_BYTES
+        content = b"" if too_large else stream.read(MAX_RESULT_BYTES + 1)
+    if too_large or len(content) > MAX_RESULT_BYTES:
+        raise UsageError(f"{file} is over {units.size(MAX_RESULT_BYTES)}, a result's limit.")
+    if not content or content.isspace():
+        raise UsageError(f"{file} is empty, so it is not a loaderbench result.")
+    return content.decode("utf-8-sig")
 
 
 def find_results(paths: Iterable[Path]) -> list[Path]:
