@@ -1,0 +1,51 @@
+"""Like results in order of date: each figure's series, and where versions changed."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from loaderbench.analysis.stats import Estimate
+from loaderbench.analysis.summary import Summary
+from loaderbench.records import Result
+
+
+class VersionChange(NamedTuple):
+    """`position` is that of the first result with the new version."""
+
+    position: int
+    package: str
+    old: str
+    new: str
+
+
+def series(history: Sequence[Summary], metric: str) -> dict[str, list[Estimate | None]]:
+    """By spec, a figure for each result. Unfair and failed runs, and lower bounds, leave a gap."""
+    found: dict[str, list[Estimate | None]] = defaultdict(lambda: [None] * len(history))
+    for position, summary in enumerate(history):
+        for row in summary.loaders:
+            estimate = row.metrics.get(metric)
+            if estimate and estimate.high != math.inf and row.status in ("ok", "missed"):
+                found[row.spec][position] = estimate
+    return dict(found)
+
+
+def version_changes(results: Sequence[Result]) -> list[VersionChange]:
+    """A package is compared with the last result that had it."""
+    known: dict[str, str] = {}
+    changes = []
+    for position, result in enumerate(results):
+        for package, version in all_versions(result).items():
+            if known.get(package, version) != version:
+                changes.append(VersionChange(position, package, known[package], version))
+            known[package] = version
+    return changes
+
+
+def all_versions(result: Result) -> dict[str, str]:
+    """The harness's packages, then the loaders'. Two versions of one package are both given."""
+    found = defaultdict(set)
+    for versions in (result.versions, *(entry.versions for entry in result.entries)):
+        for package, version in versions.items():
+            found[package].add(version)
+    return {package: " / ".join(sorted(versions)) for package, versions in found.items()}
