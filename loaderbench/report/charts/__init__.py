@@ -1,0 +1,1 @@
+"""The drawings of a report, made with Matplotlib."""
