@@ -1,6 +1,7 @@
 """Listing an image folder: class subfolders, with or without `train/` and `val/`."""
 
 import os
+import re
 from array import array
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +20,10 @@ from loaderbench.data.listing import (
 from loaderbench.dataset import Names
 from loaderbench.errors import UsageError
 
-CLUTTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "__pycache__")
+CLUTTER = {
+    *("__macosx", "thumbs.db", "desktop.ini", "@eadir", "__pycache__"),
+    *("$recycle.bin", "system volume information", "lost+found"),
+}
 
 EXPECTED = """Expected a folder for each of at least two classes, in one of these layouts:
 
@@ -41,9 +45,9 @@ def list_folder(root: Path) -> Listing:
     sizes = []
     for split in filter(None, (train_folder, validation_folder)):
         others += sum(map(is_image, _entries(split)[1]))
-        labelled = [(_label(folder, classes), folder) for folder in _image_folders(split)]
-        for label, folder in sorted(labelled):
-            for name in _walk(str(folder)):
+        above = (os.path.realpath(split),)
+        for label, folder in _labelled(_image_folders(split), classes):
+            for name in _walk(str(folder), above):
                 if is_image(name):
                     names.append(name.removeprefix(f"{root}/"))
                     labels.append(label)
@@ -61,7 +65,7 @@ def list_folder(root: Path) -> Listing:
 def _layout(root: Path) -> tuple[Path, Path | None, list[str]]:
     """The folder of training classes, that of validation classes, and what to tell the user."""
     folders = _image_folders(root)
-    named = {folder.name.lower(): folder for folder in folders}
+    named = _decorated_splits(folders) | {folder.name.lower(): folder for folder in folders}
     train = next((named[name] for name in TRAIN_NAMES if name in named), None)
     held_out = [named[name] for name in VALIDATION_NAMES if name in named]
     labelled = [folder for folder in held_out if _image_folders(folder)]
@@ -78,6 +82,19 @@ def _layout(root: Path) -> tuple[Path, Path | None, list[str]]:
     return root, None, []
 
 
+def _decorated_splits(folders: list[Path]) -> dict[str, Path]:
+    """Such as `seg_train/` and `seg_test/`, which would otherwise pass for two classes."""
+    splits: dict[str, Path] = {}
+    for folder in folders:
+        for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", folder.name):
+            word = word.lower().removesuffix("set")
+            if word in (*TRAIN_NAMES, *VALIDATION_NAMES) and _image_folders(folder):
+                splits.setdefault(word, folder)
+    # Alone, or among many other folders, they are classes: bullet_train/ and test_tube/.
+    paired = splits.keys() & TRAIN_NAMES and splits.keys() & VALIDATION_NAMES
+    return splits if paired and len(set(splits.values())) >= max(2, len(folders) / 2) else {}
+
+
 def _unwrapped(split: Path, train: Path | None = None) -> Path:
     """`train/train/`, as archives often unpack, is `train/`."""
     inner = split / split.name
@@ -85,14 +102,20 @@ def _unwrapped(split: Path, train: Path | None = None) -> Path:
     return inner if _image_folders(split) == [inner] and not is_class else split
 
 
-def _label(folder: Path, classes: list[Path]) -> int:
-    for key in (str, class_key):
-        for label, known in enumerate(classes):
-            if key(known.name) == key(folder.name):
-                return label
-    raise UsageError(
-        f"{folder} is a class that {classes[0].parent} lacks. Add it there, or move it away."
-    )
+def _labelled(folders: list[Path], classes: list[Path]) -> list[tuple[int, Path]]:
+    """Each folder with the number of its class, in class order."""
+    exact = {known.name: label for label, known in enumerate(classes)}
+    alike = {class_key(name): label for name, label in exact.items()}
+    labelled = []
+    for folder in folders:
+        label = exact.get(folder.name, alike.get(class_key(folder.name)))
+        if label is None:
+            raise UsageError(
+                f"{folder} is a class that {classes[0].parent} lacks. "
+                "Add it there, or move it away."
+            )
+        labelled.append((label, folder))
+    return sorted(labelled)
 
 
 def _image_folders(parent: Path) -> list[Path]:
@@ -109,13 +132,20 @@ def _entries(folder: str | Path) -> tuple[list[str], list[str]]:
         with os.scandir(folder) as entries:
             for entry in entries:
                 if not entry.name.startswith(".") and entry.name.lower() not in CLUTTER:
-                    (folders if os.path.isdir(entry) else files).append(entry.name)  # noqa: PTH112
+                    (folders if _is_folder(entry) else files).append(entry.name)
     except OSError as error:
         raise UsageError(f"Cannot list {folder}: {error.strerror}.") from None
     return sorted(folders), sorted(files)
 
 
-def _walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # A link that leads to itself. The scan names it, if it looks like an image.
+        return False
+
+
+def _walk(folder: str, above: tuple[str, ...]) -> Iterator[str]:
     """Every file below, through links, except those that lead back up."""
     real = os.path.realpath(folder)
     if any(f"{ancestor}/".startswith(f"{real}/") for ancestor in above):

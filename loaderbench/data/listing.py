@@ -16,7 +16,8 @@ IMAGE_SUFFIXES = (
     *(".ppm", ".pgm", ".pbm", ".avif", ".heic", ".heif"),
 )
 TRAIN_NAMES = ("train", "training")
-VALIDATION_NAMES = ("val", "valid", "validation", "dev", "test", "testing")  # the first found
+VAL_SPELLINGS = ("val", "valid", "validation")
+VALIDATION_NAMES = (*VAL_SPELLINGS, "dev", "test", "testing", "eval", "evaluation")  # first found
 VALIDATION_SHARE = 0.2
 
 
@@ -39,7 +40,8 @@ def is_image(name: str) -> bool:
 
 def class_key(name: str) -> str:
     """Equal for spellings that differ in case, or in how the accents are encoded."""
-    return unicodedata.normalize("NFC", name).casefold()
+    name = unicodedata.normalize("NFC", name)
+    return name.casefold() if len(name) > 1 else name  # In handwriting, A and a are two classes.
 
 
 def printable(name: str) -> str:
@@ -47,9 +49,12 @@ def printable(name: str) -> str:
 
 
 def split_by_seed(listing: Listing, seed: int) -> Listing:
-    """Hold out a fifth of each class."""
-    count = round(len(listing.train) * VALIDATION_SHARE)
-    held_out = _across_classes(listing.train, listing.labels, max(1, count), seed, keep_one=False)
+    """Hold out a fifth of each class, but never its last image."""
+    spare = len(listing.train) - len(listing.classes)
+    if not spare:
+        raise UsageError("Each class has one image, so none can be held out for validation.")
+    count = min(spare, max(1, round(len(listing.train) * VALIDATION_SHARE)))
+    held_out = _across_classes(listing.train, listing.labels, count, seed, keep_one=False)
     train = listing.train[~np.isin(listing.train, held_out)]
     note = f"No validation split: a fifth of each class was held out, by seed {seed}."
     return replace(listing, train=train, validation=held_out, notes=[*listing.notes, note])
@@ -69,7 +74,11 @@ def limited(listing: Listing, limit: int, seed: int) -> Listing:
 def _across_classes(
     indices: Integers, labels: Integers, count: int, seed: int, *, keep_one: bool
 ) -> Integers:
-    """A random `count` of `indices`, in order, with each class in proportion."""
+    """A random `count` of `indices`, in order, with each class in proportion.
+
+    With `keep_one`, every class is drawn from before any is drawn from twice. Without it, no class
+    is emptied while another has two left.
+    """
     rng = np.random.default_rng(seed)
     sizes = np.bincount(labels[indices])
     # A sample's turn is its random rank in its class, as a share of that class.

@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +37,7 @@ def state_of(listing: Listing) -> str:
                 state.update(
                     f"{name!a} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}".encode()
                 )
-            except OSError:
+            except (OSError, ValueError):  # The latter for a NUL in a listed name.
                 state.update(f"{name!a} missing".encode())
     return state.hexdigest()
 
@@ -53,6 +55,7 @@ class Scan:
 
     def run(self, name: str, synthetic: bool, source_train: int) -> DataFacts:
         train = self._split("train", self._listing.train)
+        notes = self._lost_classes(train)
         validation = self._split("validation", self._listing.validation)
         return DataFacts(
             name=name,
@@ -65,22 +68,24 @@ class Scan:
             source_train=source_train - (len(self._listing.train) - len(train)),
             converted=self._converted,
             left_out=self._left_out,
-            notes=self._listing.notes,
+            notes=[*self._listing.notes, *notes],
         )
 
     def _split(self, split: str, indices: Integers) -> Dataset:
         names, sizes, labels = Names(), array("q"), array("q")
         self._fingerprint.update(split.encode())
-        for index, finding in zip(indices, self._findings(indices), strict=True):
-            if isinstance(finding, str):
-                self._leave_out(self._listing.names[index], finding)
-                continue
-            name, size, digest = finding
-            names.append(name)
-            sizes.extend(size)
-            labels.append(self._listing.labels[index])
-            self._converted += name != self._listing.names[index]
-            self._fingerprint.update(digest + labels[-1:].tobytes())
+        # Closed at once on an error, or the workers would read on through the whole source.
+        with closing(self._findings(indices)) as findings:
+            for index, finding in zip(indices, findings, strict=True):
+                if isinstance(finding, str):
+                    self._leave_out(self._listing.names[index], finding)
+                    continue
+                name, size, digest = finding
+                names.append(name)
+                sizes.extend(size)
+                labels.append(self._listing.labels[index])
+                self._converted += name != self._listing.names[index]
+                self._fingerprint.update(digest + labels[-1:].tobytes())
         if not labels:
             raise UsageError(f"No {split} image is left: the source needs more readable images.")
         images = Images(str(self._listing.root), names, np.asarray(sizes).reshape(-1, 3))
@@ -88,7 +93,19 @@ class Scan:
         data.save(self._folder / split)
         return data
 
-    def _findings(self, indices: Integers) -> Iterator[_Finding]:
+    def _lost_classes(self, train: Dataset) -> list[str]:
+        """A note on any class whose training images were all left out."""
+        classes = self._listing.classes
+        counts = np.bincount(train.integers["label"], minlength=len(classes))
+        lost = [classes[label] for label in np.flatnonzero(counts == 0)]
+        if not lost:
+            return []
+        note = f"No training image of {units.listed(lost)} can be used."
+        if len(classes) - len(lost) < 2:
+            raise UsageError(f"{note} That leaves one class. Repair them, or add others.")
+        return [note]
+
+    def _findings(self, indices: Integers) -> Generator[_Finding, None, None]:
         runs = chunks(len(indices))
         for found in map_over_cores(
             lambda run: [self._read(indices[i]) for i in runs[run]], len(runs)
@@ -111,7 +128,9 @@ class Scan:
         return name, size, hashlib.sha256(picture.encoded).digest()
 
     def _leave_out(self, name: str, reason: str) -> None:
-        self._left_out.append(LeftOut(name=printable(name), reason=reason))
+        # A list may give absolute paths, which must not reach a published result.
+        shown = ".../" + Path(name).name if re.match(r"([A-Za-z]:)?/", name) else name
+        self._left_out.append(LeftOut(name=printable(shown), reason=reason))
         if len(self._left_out) > MOST_LEFT_OUT * self._total:
             examples = "".join(f"\n  {file.name}: {file.reason}" for file in self._left_out[:5])
             raise UsageError(
