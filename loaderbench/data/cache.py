@@ -65,11 +65,15 @@ class Cache(msgspec.Struct, frozen=True):
         with FileLock(item / "lock"):
             if (found := self.find(key, type)) is not None:
                 return found
-            (item / LABEL).write_text(label, errors="replace")
+            (item / LABEL).write_text(label, "utf-8", errors="replace")
             (item / DONE).unlink(missing_ok=True)
             self._discard_unfinished(key)
             self.folder(key).mkdir()
-            value = make(self.folder(key))
+            try:
+                value = make(self.folder(key))
+            except BaseException:
+                self._discard_unfinished(key)  # It may be what filled the disk.
+                raise
             # On disk before it is trusted. Unwritten pages would also disturb the first trials.
             os.sync()
             done = _Done(folder_bytes(self.folder(key)), msgspec.Raw(msgspec.json.encode(value)))
@@ -82,6 +86,8 @@ class Cache(msgspec.Struct, frozen=True):
 
     def release(self, key: str) -> None:
         """Free the space of a build that failed, unless another run has taken it up."""
+        if not Path(self.root, key, LABEL).exists():
+            return
         lock = FileLock(Path(self.root, key, "lock"))
         try:
             with lock.acquire(blocking=False):
@@ -115,7 +121,7 @@ class Cache(msgspec.Struct, frozen=True):
     def items(self) -> list[Item]:
         labels = sorted(Path(self.root).glob(f"*/{LABEL}"))
         return [
-            Item(folder, label.read_text(), folder_bytes(folder), (folder / DONE).exists())
+            Item(folder, label.read_text("utf-8"), _own_bytes(folder), (folder / DONE).exists())
             for label in labels
             if not (folder := label.parent).is_symlink()
         ]
@@ -138,10 +144,20 @@ def files_in(folder: str | Path) -> Iterator[str]:
 
 
 def folder_bytes(folder: Path) -> int:
+    """A link counts as the file that it leads to."""
+    return _total_bytes(folder, os.stat)
+
+
+def _own_bytes(folder: Path) -> int:
+    """What deleting the folder would free: not the source's files, which a copy may link to."""
+    return _total_bytes(folder, os.lstat)
+
+
+def _total_bytes(folder: Path, stat: Callable[[str], os.stat_result]) -> int:
     total = 0
     for file in files_in(folder):
         try:
-            total += os.stat(file).st_size  # noqa: PTH116 (a Path a file doubles the time)
+            total += stat(file).st_size
         except FileNotFoundError:  # Its writer is still at work.
             continue
     return total
