@@ -30,18 +30,15 @@ class Stack(NamedTuple):
     parts: Sequence[float]
 
 
-def bars(title: str, unit: str, rows: Sequence[Bar], ceiling: float | None = None) -> Panel:
+def bars(title: str, unit: str, rows: Sequence[Bar]) -> Panel:
     def draw(axes: Axes) -> None:
-        right = _right_end(rows, ceiling or 0)
         for place, row in enumerate(rows):
             if row.estimate:
                 colour = row.look.colour
                 fill = colour if row.solid else "none"
                 axes.barh(place, row.estimate.value, _THICKNESS, color=fill, edgecolor=colour)
                 _whisker(axes, place, row.estimate, canvas.INK)
-        if ceiling:
-            _upright(axes, ceiling, len(rows))
-        axes.set_xlim(0, right)
+        axes.set_xlim(0, _right_end(rows, 0))
         canvas.ticks(axes.xaxis)
 
     return _listing(title, unit, rows, draw)
@@ -59,7 +56,9 @@ def ratios(title: str, rows: Sequence[Bar]) -> Panel:
                 axes.barh(place, 2 * TIE, _THICKNESS, left=1 - TIE, color=canvas.GRID)
                 _whisker(axes, place, row.estimate, colour)
                 axes.plot(row.estimate.value, place, marker=marker, color=colour, markersize=7)
-        _upright(axes, 1, len(rows))
+        # In pieces, so that it strikes out no name.
+        tops = [place - 0.2 for place in range(len(rows))]
+        axes.vlines([1] * len(rows), tops, [top + 0.4 for top in tops], canvas.MUTED, zorder=1)
         axes.set_xlim(max(0, min(1 - TIE, *lows) - 0.03 * (right - 1)), right)
         canvas.ticks(axes.xaxis, "×")
 
@@ -107,9 +106,3 @@ def _whisker(axes: Axes, place: int, estimate: Estimate, colour: str) -> None:
     if estimate.low is not None and estimate.high is not None and math.isfinite(estimate.high):
         ends = [estimate.low, min(estimate.high, 1000 * estimate.value)]
         axes.plot(ends, [place, place], color=colour, linewidth=1.2, marker="|", markersize=5)
-
-
-def _upright(axes: Axes, at: float, count: int) -> None:
-    """In pieces, so that it strikes out no name."""
-    tops = [place - 0.2 for place in range(count)]
-    axes.vlines([at] * count, tops, [top + 0.4 for top in tops], color=canvas.MUTED, linewidth=1.2)

@@ -1,5 +1,6 @@
 """The answer, its caveats, and the ranking with intervals."""
 
+import math
 from collections.abc import Callable, Iterator
 
 from loaderbench import units
@@ -79,7 +80,7 @@ def _chart(view: View) -> Chart:
 
     panels = [bars.bars(title, unit, [bar(row) for row in view.rows])]
     caption = f"{title} of each loader."
-    if any(len(row.trials) > 1 for row in view.measured):
+    if any(row.metrics[metric].high not in (None, math.inf) for row in view.measured):
         caption += " Whiskers are 95% intervals."
     if any(row.versus is None for row in view.measured):
         caption += " A hollow bar is not ranked."

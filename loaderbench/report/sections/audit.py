@@ -24,8 +24,8 @@ def section(view: View) -> Iterator[Block]:
     verdicts = [
         sentences.audit(view.summary),
         f"Unfair, and so not ranked: {sentences.names(unfair)}." if unfair else None,
-        f"Ranked or shown with a note: {sentences.names(noted)}."
-        if (noted := [row for row in audited if row.notes and row.status != "unfair"])
+        f"Fair, with a note: {sentences.names(noted)}."
+        if (noted := [row for row in audited if row.notes and row.status in ("ok", "missed")])
         else None,
         None if audited else "No check was run.",
     ]

@@ -70,7 +70,7 @@ def _signed_size(title: str, metric: str) -> figures.Column:
 
     def cell(row: Row) -> str:
         estimate = row.metrics.get(metric)
-        text = figures.plain(estimate, units.size)
+        text = figures.plain(estimate, lambda count: units.size(round(count)))
         if estimate is None or estimate.high is None:
             return text
         return f"{text} ± {units.size(estimate.high - estimate.value)}"

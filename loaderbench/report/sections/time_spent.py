@@ -33,16 +33,14 @@ def section(view: View) -> Iterator[Block]:
     if text := " ".join(_findings(view)):
         yield Paragraph(text)
 
-    rates, ceiling_drawn = _rates(view)
     caption = (
         "Times are as run, and are arithmetic means so that the parts add up; "
         "the ranking's means are geometric."
         if tta
         else "Averaged over rounds, after start-up."
     )
-    caption += " The upright line is the ceiling." if ceiling_drawn else ""
     key = [(name, Look(COLOURS[name], SQUARE)) for name in names]
-    yield Chart("time", caption, [_stacks(view, parts), rates], key, lines=False)
+    yield Chart("time", caption, [_stacks(view, parts), _rates(view)], key, lines=False)
 
     def share(name: str) -> figures.Column:
         return figures.Column(name, lambda row: percent(_share(parts[row.index], name)))
@@ -106,7 +104,7 @@ def _stacks(view: View, parts: dict[int, dict[str, float]]) -> Panel:
     return bars.stacks(title, f"time ({unit})", stacks, [COLOURS[name] for name in own])
 
 
-def _rates(view: View) -> tuple[Panel, bool]:
+def _rates(view: View) -> Panel:
     rates = []
     for row in view.measured:
         rate, look = row.metrics["samples_per_s"], view.looks[row.spec]
@@ -114,6 +112,8 @@ def _rates(view: View) -> tuple[Panel, bool]:
         rates.append(bars.Bar(tagged(row), text, rate, look, row.versus is not None))
     best = max(row.metrics["samples_per_s"].value for row in view.measured)
     top = view.summary.ceiling.get("samples_per_s")
-    ceiling = top.value if top and top.value <= FARTHEST_CEILING * best else None
-    title = "Throughput against the ceiling" if ceiling else "Throughput"
-    return bars.bars(title, "samples a second", rates, ceiling), ceiling is not None
+    if top is None or top.value > FARTHEST_CEILING * best:
+        return bars.bars("Throughput", "samples a second", rates)
+    look = Look(COLOURS["computing"], SQUARE)
+    rates.append(bars.Bar("the ceiling", figures.rate(top.value), top, look))
+    return bars.bars("Throughput against the ceiling", "samples a second", rates)
