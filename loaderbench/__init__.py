@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from loaderbench.analysis.summary import Summary as Summary
+    from loaderbench.api import check as check
     from loaderbench.api import compare as compare
     from loaderbench.api import load as load
     from loaderbench.contracts import Loader as Loader
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that the command and each job start quickly.
 _HOMES = {
     "Summary": "analysis.summary",
+    "check": "api",
     "compare": "api",
     "load": "api",
     "Loader": "contracts",

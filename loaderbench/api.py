@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from loaderbench.analysis import gate
 from loaderbench.analysis.summary import Summary, Verdict, summarise
 from loaderbench.errors import UsageError
 from loaderbench.store import read_result, result_file
@@ -13,10 +14,11 @@ RESUME_OPTIONS = ("timeout", "cache_dir")
 
 
 def compare(loaders: str | Sequence[str] | None = None, **options: Any) -> Summary:
-    """Run a comparison, and write its result. The options are the command's, with underscores.
+    """Run a comparison, and write its result and report. The options are the command's.
 
     Raises `UsageError` for a wrong call or unusable input. A loader that fails is a row.
     """
+    from loaderbench.report.publish import write_report
     from loaderbench.run.compare import resume_comparison, run_comparison
     from loaderbench.run.progress import Progress
     from loaderbench.run.request import make_request
@@ -32,6 +34,8 @@ def compare(loaders: str | Sequence[str] | None = None, **options: Any) -> Summa
             run = resume_comparison(os.fspath(resume), changes, progress)
         else:
             run = run_comparison(make_request(given), progress)
+    assert run.folder
+    write_report([summarise(run.result, run.folder)], run.folder)
     return summarise(*run)
 
 
@@ -53,3 +57,10 @@ def run_audit(loaders: str | Sequence[str] | None = None, **options: Any) -> Sum
 def load(path: str | os.PathLike[str]) -> Summary:
     """Open a stored result: its folder, or its `result.json`."""
     return summarise(read_result(path), result_file(path).parent)
+
+
+def check(
+    baseline: str | os.PathLike[str], current: str | os.PathLike[str], tolerance: float = 0.05
+) -> gate.Outcome:
+    """Whether a result has regressed. Raises `UsageError` if the two did different work."""
+    return gate.check(load(baseline), load(current), tolerance)

@@ -10,8 +10,9 @@ class UsageError(Exception):
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A question that names the nearest of `known`, or nothing if none is near."""
-    close = get_close_matches(name.lower(), list(known), n=1)
-    return f'Did you mean "{close[0]}"?' if close else ""
+    spellings = {each.lower(): each for each in known}
+    close = get_close_matches(name.lower(), spellings, n=1)
+    return f'Did you mean "{spellings[close[0]]}"?' if close else ""
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> UsageError:

@@ -1,7 +1,6 @@
 """Typed fields as options: declaring them, listing them and checking what a user typed."""
 
 import dataclasses
-import inspect
 from collections.abc import Mapping
 from typing import Any, TypeVar, dataclass_transform, get_type_hints
 
@@ -25,12 +24,10 @@ class Configurable:
 
     def __init_subclass__(cls) -> None:
         # A subclass that only changes a default, as in `workers = 4`, keeps the option's type.
-        for base in cls.__mro__[1:]:
-            for name, field in getattr(base, "__dataclass_fields__", {}).items():
-                if name in vars(cls) and name not in inspect.get_annotations(cls):
-                    cls.__annotations__[name] = get_type_hints(base, include_extras=True)[
-                        field.name
-                    ]
+        for base in filter(dataclasses.is_dataclass, cls.__bases__):
+            for name, inherited in options_of(base).items():
+                if name in vars(cls):
+                    cls.__annotations__.setdefault(name, inherited.type)
         dataclasses.dataclass(kw_only=True, eq=False)(cls)
 
 
@@ -60,7 +57,13 @@ def describe(name: str, hint: Any, default: Any) -> Option:
 
 def options_of(cls: type[Any]) -> dict[str, Option]:
     hints = get_type_hints(cls, include_extras=True)
-    return {f.name: describe(f.name, hints[f.name], f.default) for f in dataclasses.fields(cls)}
+    options = {f.name: describe(f.name, hints[f.name], f.default) for f in dataclasses.fields(cls)}
+    # Declared again as a plain `workers: int = 4`, an option keeps its meaning.
+    for base in filter(dataclasses.is_dataclass, cls.__bases__):
+        for name, inherited in options_of(base).items():
+            if not options[name].help and inherited.help:
+                options[name] = dataclasses.replace(inherited, default=options[name].default)
+    return options
 
 
 def checked(owner: str, options: Mapping[str, Option], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ def size(count: float) -> str:
     for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if abs(count) >= scale:
             return f"{significant(count / scale, 2)} {unit}"
-    return f"{count:.0f} B"
+    return f"{round(count)} B"
 
 
 def time_unit(seconds: float) -> tuple[str, float]:
@@ -29,6 +29,10 @@ def duration(seconds: float) -> str:
 
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 else f"${significant(amount, 2)}"
+
+
+def score(value: float, name: str) -> str:
+    return f"{round(100 * value, 1):g}%" if name == "accuracy" else f"{value:g}"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

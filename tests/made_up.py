@@ -140,7 +140,7 @@ def _trial(index, number, loader, tta, pace, rng, noise, luck):
         ends,
         evaluations,
     )
-    cores = loader.cpu_ms * loader.rate / 1000
+    cores = loader.cpu_ms * loader.rate / 1000  # A slower machine keeps as many busy.
     base = loader.memory_bytes * math.exp(rng.gauss(0, noise / 4))
     readings = [
         r.Reading(at, at * cores, round(base + loader.growth_bytes * at * rate / TRAIN))

@@ -1,16 +1,24 @@
 """A loader's row: its status, and its figures with their intervals."""
 
 import math
-import statistics
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
 
+from loaderbench import units
 from loaderbench.analysis import seed_luck
 from loaderbench.analysis.metrics import counted_trials, reached, trial_metrics
 from loaderbench.analysis.prices import USD_A_GB_MONTH
-from loaderbench.analysis.stats import Estimate, Versus, log_estimate, mean_estimate
-from loaderbench.records import EVALUATIONS_AN_EPOCH, Check, Entry, Result, Trial
+from loaderbench.analysis.stats import (
+    Estimate,
+    Spread,
+    Versus,
+    log_estimate,
+    logs,
+    mean_estimate,
+    pooled,
+)
+from loaderbench.records import Check, Entry, Result, Trial
 
 Status = Literal["ok", "missed", "unfair", "failed", "skipped"]
 
@@ -68,7 +76,7 @@ def make_rows(result: Result, specs: list[str]) -> tuple[list[Row], dict[str, Es
     """The loaders' rows, and the ceiling's figures."""
     rows = [_row(result, index, spec) for index, spec in enumerate(specs)]
     ceiling_values = _values(counted_trials(result.trials, None), result)
-    ceiling = {name: _estimate(name, values, []) for name, values in ceiling_values.items()}
+    ceiling = {name: _estimate(name, values, None) for name, values in ceiling_values.items()}
     if result.plan.measure == "tta":
         _add_equal_times([row for row in rows if row.trials], result)
     for row in rows:
@@ -76,10 +84,15 @@ def make_rows(result: Result, specs: list[str]) -> tuple[list[Row], dict[str, Es
             floor = ceiling["memory_bytes"].value
             above = {round: peak - floor for round, peak in row.values["memory_bytes"].items()}
             row.values["loader_memory_bytes"] = above
+    spreads = {
+        name: pooled([logs(row.values[name].values()) for row in rows if _pools(row, name)])
+        for name in POOLED
+    }
     for row in rows:
         for name, values in row.values.items():
-            peers = [peer for peer in rows if _pools(peer, name)] if _pools(row, name) else []
-            row.metrics[name] = _estimate(name, values, [peer.values[name] for peer in peers])
+            row.metrics[name] = _estimate(
+                name, values, spreads[name] if _pools(row, name) else None
+            )
         _mark_lower_bounds(row, result)
         _add_costs(row, result)
     return rows, ceiling
@@ -103,8 +116,8 @@ def _row(result: Result, index: int, spec: str) -> Row:
         status, reason = "skipped", "the run stopped before its first trial"
     elif 2 * misses > len(trials):
         best = max(e.score for trial in trials.values() for e in trial.timing.evaluations)
-        status = "missed"
-        reason = f"missed the target in {misses} of {len(trials)} rounds; its best was {best:.3f}"
+        status, score = "missed", units.score(best, result.workload.score_name)
+        reason = f"missed the target in {misses} of {len(trials)} rounds; its best was {score}"
     else:
         status, reason = "ok", None
     return Row(index, spec, entry, trials, checks, misses, status, reason, _values(trials, result))
@@ -133,47 +146,40 @@ def _values(trials: dict[int, Trial], result: Result) -> dict[str, dict[int, flo
 
 
 def _add_equal_times(rows: list[Row], result: Result) -> None:
-    assert result.data
+    assert result.data and result.plan.target is not None
     for row in rows:
         row.own_count = row.reason if row.status != "ok" else next(iter(row.notes), None)
-    counts = {row.index: row.values["samples_to_target"] for row in rows if not row.own_count}
-    apart = seed_luck.outliers(counts, result.data.train / EVALUATIONS_AN_EPOCH)
-    shared = [count for index in set(counts) - apart for count in counts[index].values()]
+    trials = {row.index: row.trials for row in rows}
+    noted = {row.index for row in rows if row.own_count}
+    times, apart = seed_luck.equal_times(trials, result.plan.target, noted, result.data.train)
     for row in rows:
-        if row.index in apart:
+        row.values["tta_equal_s"] = times[row.index]
+        if row.index in apart - noted:
             row.own_count = "it needed a significantly different number of samples"
-        row.values["tta_equal_s"] = {
-            round: tta_s
-            if row.own_count
-            else seed_luck.equal_time(
-                tta_s,
-                row.values["startup_s"][round],
-                counts[row.index][round],
-                statistics.median(shared),
-            )
-            for round, tta_s in row.values["tta_s"].items()
-        }
 
 
 def _pools(row: Row, name: str) -> bool:
-    return name in POOLED and row.rankable and not (name == "tta_equal_s" and row.own_count)
+    if name not in POOLED or not row.rankable or (name == "tta_equal_s" and row.own_count):
+        return False
+    return min(row.values.get(name, {}).values(), default=0) > 0
 
 
-def _estimate(name: str, values: dict[int, float], pool: list[dict[int, float]]) -> Estimate:
+def _estimate(name: str, values: dict[int, float], spread: Spread | None) -> Estimate:
     if name in SIGNED:
         return mean_estimate(values.values())
     if name in SHARES or name in NOT_NEGATIVE or min(values.values()) <= 0:
         top = 1.0 if name in SHARES else math.inf
         return mean_estimate(values.values()).map(lambda end: min(top, max(0.0, end)))
-    groups = [group.values() for group in pool if min(group.values()) > 0]
-    return log_estimate(values.values(), groups)
+    return log_estimate(values.values(), spread)
 
 
 def _mark_lower_bounds(row: Row, result: Result) -> None:
     """A figure that includes a miss has no upper end."""
     if result.plan.measure != "tta" or not row.trials:
         return
-    names = ["tta_s", "samples_to_target"] if row.misses else []
+    names = (
+        ["tta_s", "samples_to_target", "wait_s", "compute_s", "evaluate_s"] if row.misses else []
+    )
     names += ["tta_equal_s"] if row.misses and row.own_count else []
     names += ["attmt_s"] if _misses(row.trials, max(result.plan.thresholds)) else []
     for name in names:

@@ -4,13 +4,38 @@ import math
 import statistics
 from collections.abc import Mapping
 
+from loaderbench.analysis.metrics import reached_or_last
 from loaderbench.analysis.stats import ByRound, Spread, pooled
+from loaderbench.records import EVALUATIONS_AN_EPOCH, Trial
 
 # Strict, because a loader that is wrongly set apart is then ranked on its luck.
 ALPHA = 0.01
 
 
-def outliers(counts: Mapping[int, ByRound], resolution: float) -> set[int]:
+def equal_times(
+    trials: Mapping[int, Mapping[int, Trial]], threshold: float, noted: set[int], samples: int
+) -> tuple[dict[int, dict[int, float]], set[int]]:
+    """Each loader's times to a threshold by round, and the loaders that keep their own count.
+
+    Those are the `noted` ones and any outliers. The rest share their median count.
+    """
+    ends = {
+        key: {r: reached_or_last(trial.timing.evaluations, threshold) for r, trial in own.items()}
+        for key, own in trials.items()
+    }
+    counts = {key: {r: end.samples for r, end in ends[key].items()} for key in set(ends) - noted}
+    sharing = set(counts) - _outliers(counts, samples / EVALUATIONS_AN_EPOCH)
+    shared = statistics.median([n for key in sharing for n in counts[key].values()] or [0])
+    times = {key: {r: end.time_s for r, end in own.items()} for key, own in ends.items()}
+    for key in sharing:
+        for r, end in ends[key].items():
+            times[key][r] = equal_time(
+                end.time_s, trials[key][r].timing.startup_s, end.samples, shared
+            )
+    return times, set(ends) - sharing
+
+
+def _outliers(counts: Mapping[int, ByRound], resolution: float) -> set[int]:
     """The loaders whose samples to target differ significantly from the others'.
 
     `resolution` is the number of samples between evaluations.

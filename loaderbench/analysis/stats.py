@@ -59,10 +59,19 @@ def mean_estimate(values: Collection[float], spread: Spread | None = None) -> Es
     return Estimate(mean) if math.isinf(half) else Estimate(mean, mean - half, mean + half)
 
 
-def log_estimate(values: Collection[float], pool: Sequence[Collection[float]] = ()) -> Estimate:
-    """The geometric mean. Its interval uses the variance of the groups in `pool`, if any."""
-    spread = pooled([logs(group) for group in pool]) if pool else None
+def log_estimate(values: Collection[float], spread: Spread | None = None) -> Estimate:
+    """The geometric mean. `spread` is that of the logarithms, where it is pooled."""
     return mean_estimate(logs(values), spread).map(exp)
+
+
+def difference(before: Collection[float], now: Collection[float], alpha: float) -> Estimate:
+    """Welch's interval for the change of a mean between two unpaired runs."""
+    parts = [(statistics.variance(run) / len(run), len(run) - 1) for run in (before, now)]
+    variance = sum(part for part, _ in parts)
+    freedom = 1 / sum((part / variance) ** 2 / count for part, count in parts) if variance else 1
+    gap = statistics.fmean(now) - statistics.fmean(before)
+    half = Spread(variance, freedom).half_width(1, alpha)
+    return Estimate(gap, gap - half, gap + half)
 
 
 def logs(values: Collection[float]) -> list[float]:
@@ -134,6 +143,6 @@ def _versus(gap: float, rounds: int, bounds: Sequence[tuple[Spread, float]]) -> 
     half = half_width(rounds)
     ratio = Estimate(gap, gap - half, gap + half).map(exp)
     if settled(half):
-        return Versus(ratio, "behind" if gap > half else "tied")
+        return Versus(ratio, "tied" if gap + half <= math.log1p(TIE) else "behind")
     needed = (count for count in range(rounds, MOST_ROUNDS + 1) if settled(half_width(count)))
     return Versus(ratio, "not separated", next(needed, None))

@@ -6,11 +6,10 @@ from itertools import combinations
 from typing import NamedTuple
 
 from loaderbench.analysis import seed_luck
-from loaderbench.analysis.metrics import reached, reached_or_last
+from loaderbench.analysis.metrics import reached
 from loaderbench.analysis.rows import Row
-from loaderbench.analysis.stats import ByRound, rank
+from loaderbench.analysis.stats import rank
 from loaderbench.analysis.summary import Summary
-from loaderbench.records import EVALUATIONS_AN_EPOCH
 
 
 class Race(NamedTuple):
@@ -37,7 +36,9 @@ def races(summary: Summary) -> list[Race]:
     found = []
     for threshold in sorted({*plan.thresholds, plan.target}):
         runners = [row for row in rows if _mostly_reaches(row, threshold)]
-        times, apart = _equal_times(runners, threshold, data.train / EVALUATIONS_AN_EPOCH)
+        trials = {row.index: row.trials for row in runners}
+        noted = {row.index for row in runners if row.notes}
+        times, apart = seed_luck.equal_times(trials, threshold, noted, data.train)
         ranking = rank(times, apart) if times and not summary.verdict.withheld else {}
         means = {index: statistics.geometric_mean(t.values()) for index, t in times.items()}
         best = [index for index, versus in ranking.items() if versus.relation != "behind"]
@@ -58,32 +59,3 @@ def winner_changes(found: Sequence[Race]) -> tuple[Race, Race] | None:
 def _mostly_reaches(row: Row, threshold: float) -> bool:
     hits = [reached(trial.timing.evaluations, threshold) for trial in row.trials.values()]
     return 2 * hits.count(None) <= len(hits)
-
-
-def _equal_times(
-    rows: Sequence[Row], threshold: float, resolution: float
-) -> tuple[dict[int, ByRound], set[int]]:
-    """Times by round without the luck of the seed, and the loaders that keep their own count."""
-    ends = {
-        row.index: {
-            r: reached_or_last(t.timing.evaluations, threshold) for r, t in row.trials.items()
-        }
-        for row in rows
-    }
-    counts = {
-        row.index: {r: end.samples for r, end in ends[row.index].items()}
-        for row in rows
-        if not row.notes
-    }
-    sharing = set(counts) - seed_luck.outliers(counts, resolution)
-    shared = statistics.median([n for index in sharing for n in counts[index].values()] or [0])
-    times: dict[int, ByRound] = {
-        row.index: {
-            r: seed_luck.equal_time(end.time_s, row.values["startup_s"][r], end.samples, shared)
-            if row.index in sharing
-            else end.time_s
-            for r, end in ends[row.index].items()
-        }
-        for row in rows
-    }
-    return times, set(ends) - sharing

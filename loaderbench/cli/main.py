@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from loaderbench.cli import info, measure
+from loaderbench.cli import info, measure, results
 from loaderbench.errors import UsageError
 
 app = typer.Typer(
@@ -20,6 +20,9 @@ app = typer.Typer(
 )
 app.command()(measure.compare)
 app.command()(measure.audit)
+app.command()(results.report)
+app.command()(results.check)
+app.command()(results.export)
 app.command("list")(info.list_plugins)
 app.command()(info.doctor)
 app.command()(info.cache)

@@ -97,7 +97,7 @@ def compare(
         print(json.dumps(summary.to_dict()))
     else:
         terminal.show_comparison(summary, terminal.make_console())
-        print(f"Result: {summary.path}")
+        print(f"Report: {summary.path}/report.html")
     raise typer.Exit(0 if summary.ok else 1)
 
 

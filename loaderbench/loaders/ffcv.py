@@ -56,9 +56,12 @@ class FFCV(Loader):
         super().import_library()
 
     def expected_bytes(self, data: Dataset) -> int:
-        if self.mode == "raw":
-            return sum(3 * int(images.pixels.sum()) for images in data.images.values())
-        return super().expected_bytes(data)
+        sample = range(0, len(data), 1 + len(data) // 100)
+        pixels = 0.0
+        for images in data.images.values():
+            png_share = np.mean([not images[index].startswith(JPEG_START) for index in sample])
+            pixels += images.pixels.sum() * {"raw": 1, "original": png_share, "jpg": 0}[self.mode]
+        return max(3 * int(pixels), super().expected_bytes(data))
 
     def prepare(self, data: Dataset, folder: Path) -> None:
         from ffcv.fields import IntField

@@ -10,10 +10,7 @@ from loaderbench.analysis.stats import Estimate
 from loaderbench.analysis.summary import Summary
 
 ABSENT = "–"
-
-
-def score(value: float, name: str) -> str:
-    return f"{round(100 * value, 2):g}%" if name == "accuracy" else f"{value:g}"
+SYMMETRIC = 1.15  # Up to this ratio, an interval on logarithms is about as long on either side.
 
 
 def rate(value: float) -> str:
@@ -38,10 +35,12 @@ def with_interval(estimate: Estimate | None, show: Callable[[float], str], scale
     assert estimate.high is not None
     text = show(estimate.value)
     decimals = len(text.rstrip(" smihn×").partition(".")[2])
-    if estimate.high > 1.5 * estimate.value:
-        high = min(estimate.high, 1000 * estimate.value)
-        ends = (units.significant(end / scale, 2) for end in (estimate.low, high))
-        return f"{text} ({'–'.join(ends)})" if high == estimate.high else f"{text} (unbounded)"
+    if estimate.high > 1000 * estimate.value > 0:
+        return f"{text} (unbounded)"
+    if estimate.high > SYMMETRIC * estimate.value:
+        return (
+            f"{text} ({estimate.low / scale:,.{decimals}f}–{estimate.high / scale:,.{decimals}f})"
+        )
     half = (estimate.high - estimate.low) / 2 / scale
     return f"{text} ± {max(half, 10**-decimals):,.{decimals}f}"
 
@@ -93,7 +92,7 @@ def ranking_columns(summary: Summary) -> list[Column]:
             column("waiting", "wait_fraction", lambda share: f"{share:.0%}"),
             *meters,
         ]
-    goal = score(plan.target, summary.result.workload.score_name)
+    goal = units.score(plan.target, summary.result.workload.score_name)
     return [
         Column(f"time to {goal}", lambda row: time_with_interval(row.metrics.get("tta_equal_s"))),
         column("as run", "tta_s", units.duration),

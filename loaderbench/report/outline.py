@@ -8,7 +8,7 @@ from loaderbench.analysis.grouping import by_machine, by_work, newest_of_each_lo
 from loaderbench.analysis.likeness import differences
 from loaderbench.analysis.summary import Summary, summarise
 from loaderbench.records import Result
-from loaderbench.report import figures, sentences
+from loaderbench.report import sentences
 from loaderbench.report.document import Block, Code, Heading, Paragraph, Table
 from loaderbench.report.looks import Look, assign
 from loaderbench.report.sections import (
@@ -52,7 +52,7 @@ def _title(result: Result) -> str:
     if result.plan.target is None:
         return f"Throughput: {sentences.subject(result)}"
     name = result.workload.score_name
-    return f"Time to {figures.score(result.plan.target, name)} {name}: {sentences.subject(result)}"
+    return f"Time to {units.score(result.plan.target, name)} {name}: {sentences.subject(result)}"
 
 
 def _byline(result: Result) -> Paragraph:

@@ -35,12 +35,12 @@ def setting(result: Result) -> str:
     if plan.target is None:
         parts.append(f"step {plan.step}")
     else:
-        parts.append(f"target {figures.score(plan.target, result.workload.score_name)}")
+        parts.append(f"target {units.score(plan.target, result.workload.score_name)}")
     price = f"{units.dollars(plan.price.usd_per_hour)}/h"
     parts += [
         f"{machine.gpu or 'cpu'}, {units.counted(machine.cores, 'core')}",
         *(["cold reads"] if plan.page_cache == "cold" else []),
-        units.counted(plan.repeats, "round"),
+        units.counted(plan.repeats, "round") + ("" if result.finished else " planned"),
         price if plan.price.origin == "given" else f"{price} ({plan.price.origin})",
     ]
     return " · ".join(parts)
@@ -97,7 +97,7 @@ def _no_ranking(summary: Summary) -> str:
 def order_changes(summary: Summary) -> Iterator[str]:
     changes = payback.overtakings(summary.ranking, summary.result)
     if summary.result.plan.measure == "tta":
-        for row, _, epochs in sorted(changes, key=lambda change: change.after)[:2]:
+        for row, _, epochs in sorted(changes, key=lambda change: change.after)[:1]:
             after = units.significant(float(f"{epochs:.2g}"), 1)
             yield f"{row.spec} starts slowly, and would lead after about {after} epochs."
     elif changes:
@@ -123,11 +123,12 @@ def setups(summary: Summary) -> Iterator[str]:
 
     def setup(row: Row) -> str:
         traits, workers = row.entry.traits, row.entry.options.get("workers", 0)
-        return f"{traits.stored_form}, decoder {traits.decoder}, {units.counted(workers, 'worker')}"
+        return f"{traits.stored_form}, {traits.decoder} decoder, {units.counted(workers, 'worker')}"
 
     rows = [row for row in summary.loaders if row.trials and not row.entry.pipeline]
     for text, group in _grouped(rows, setup).items():
-        yield f"{units.listed([row.spec for row in group])}: {text}."
+        everyone = len(group) == len(rows) > 2
+        yield f"{'All' if everyone else units.listed([row.spec for row in group])}: {text}."
 
 
 def conversion(summary: Summary) -> Iterator[str]:

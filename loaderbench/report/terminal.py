@@ -8,7 +8,7 @@ from loaderbench.analysis.summary import Summary
 from loaderbench.report import figures, sentences
 
 WIDTH = 100
-NARROWEST_NAME = 12
+NARROWEST_NAME = 10
 _STYLES = {"failed": "red", "unfair": "red", "missed": "yellow", "skipped": "dim"}
 _MARKS = {"pass": ("ok", "green"), "note": ("note", "yellow"), "fail": ("FAIL", "red")}
 _CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "?")

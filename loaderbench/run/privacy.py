@@ -8,14 +8,14 @@ import socket
 from typing import Any
 
 _SECRET_NAME = re.compile(
-    r"(?i)secret|token(?!i[sz])|passw|credential|(?:^|_|api|access)key(?:$|_)"
+    r"(?i)secret|token(?!i[sz]|s)|passw|credential|(?:^|_|api|access)key(?:$|_)"
 )
 _SECRET_SETTING = re.compile(r"\b(\w+)(\s*=\s*)[^\s,\]'\"&]+")
 _URL_USER = re.compile(r"(?<=://)[^/\s@]+@")
 # From the root or a home folder. Only the last part is kept. Folders may have
 # spaces in their names, but not at their ends.
 _PATH = re.compile(
-    r"(?<![\w./:~\])-])(?:file://|~\w*)?/(?:[^/\s,'\"](?:[^/\n,:'\"]*[^/\s,'\"])?/)+"
+    r"(?<![\w./:~\])-])(?:file://|~\w*)?/(?=[\w.])(?:[^/\s,'\"](?:[^/\n,:'\"]*[^/\s,'\"])?/)*"
 )
 _SHARED = ("/dev/", "/proc/", "/sys/")
 # Names so common that they say nothing, and that also occur as ordinary words.

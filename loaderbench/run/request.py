@@ -16,7 +16,7 @@ from loaderbench import units
 from loaderbench.errors import UsageError, unknown
 from loaderbench.jobs.launch import DEFAULT_TIMEOUT_S
 from loaderbench.options import checked, options_of
-from loaderbench.records import Measure, PageCache
+from loaderbench.records import Measure
 
 MAX_CONFIG_BYTES = 1_000_000
 MAX_THRESHOLDS = 100
@@ -39,13 +39,13 @@ class Request:
     step: str = "model"
     target: Finite | None = None
     thresholds: str | None = None
-    repeats: Annotated[int, Meta(ge=1, le=1000)] = 5
+    repeats: Annotated[int, Meta(ge=1, le=200)] = 5
     seed: Annotated[int, Meta(ge=0, lt=2**62)] = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
     price: Annotated[float, Meta(ge=0, le=1e6)] | None = None
     instance: str | None = None
     limit: Annotated[int, Meta(ge=2)] | None = None
-    page_cache: Literal["auto", PageCache] = "auto"
+    page_cache: Literal["auto", "warm", "cold"] = "auto"
     window: Seconds = 3.0
     audit: bool = True
     images: bool = False
@@ -83,7 +83,7 @@ class Request:
             if isinstance(value, bool):
                 words.append(f"--{flag}" if value else f"--no-{flag}")
             else:
-                words += [f"--{flag}", str(value).removesuffix(".0")]
+                words += [f"--{flag}", str(value).removesuffix(".0" * isinstance(value, float))]
         return shlex.join(words)
 
 
@@ -96,7 +96,7 @@ def make_request(given: Mapping[str, Any]) -> Request:
             from_file = {n: v for n, v in from_file.items() if n not in ("price", "instance")}
         values = from_file | values
     if preset := values.pop("preset", None):
-        if preset not in PRESETS:
+        if str(preset) not in PRESETS:
             raise unknown("preset", str(preset), PRESETS)
         values = PRESETS[preset] | values
     if values.get("step", "model") != "model":

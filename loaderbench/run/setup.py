@@ -68,6 +68,9 @@ class Setup:
             describe.DescribeWorkload(spec=self.workload_spec), request.workload
         )
         self.contestants = [self._contestant(spec) for spec in loader_specs]
+        if not any(contestant.running for contestant in self.contestants):
+            reasons = (f"{c.spec.text}: {c.entry.skipped}." for c in self.contestants)
+            raise UsageError(f"No loader can run. {' '.join(reasons)}")
         self.machine = describe_machine(request.device)
         self.device: Any = "cuda" if self.machine.gpu else "cpu"
         self.versions = core_versions()

@@ -41,7 +41,7 @@ def facts(result: Result, fold: str = "") -> Table:
         "notes on the data": "; ".join(result.data.notes) if result.data else None,
         "workload": options if result.data else None,
         "step": f"{plan.step}, on {plan.device}, {units.counted(machine.model_threads, 'thread')}",
-        "thresholds": ", ".join(figures.score(t, workload.score_name) for t in plan.thresholds),
+        "thresholds": ", ".join(units.score(t, workload.score_name) for t in plan.thresholds),
         "rounds": f"{plan.repeats}, from seed {plan.seed}",
         "page cache": plan.page_cache,
         "versions": _pairs(all_versions(result), " "),

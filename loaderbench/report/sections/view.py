@@ -37,7 +37,7 @@ class View:
         return [row for row in self.measured if row.status in ("ok", "missed")]
 
     def score(self, value: float) -> str:
-        return figures.score(value, self.result.workload.score_name)
+        return units.score(value, self.result.workload.score_name)
 
     def span(self, what: str, metric: str, show: Callable[[float], str]) -> Iterator[str]:
         """A figure's range. Its ends are named only where their intervals lie apart."""

@@ -1,0 +1,84 @@
+"""The gate's outcome, for a terminal and for a pull request."""
+
+from collections.abc import Callable
+
+from rich.console import Console
+
+from loaderbench import units
+from loaderbench.analysis.gate import Change, Outcome
+from loaderbench.report import figures, terminal
+from loaderbench.report import markdown as md
+
+HEADER = ["loader", "figure", "baseline", "current", "worse by", "interval", "state"]
+_FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "tta_equal_s": ("time to target", units.duration),
+    "samples_to_target": ("samples to target", figures.rate),
+    "samples_per_s": ("samples/s", figures.rate),
+    "startup_s": ("start-up", units.duration),
+    "cpu_ms_per_sample": ("CPU/sample", figures.milliseconds),
+    "memory_bytes": ("memory", units.size),
+    "memory_growth_bytes": ("growth/epoch", units.size),
+}
+_STYLES = {"regressed": "red", "unclear": "yellow", "better": "green"}
+
+
+def headline(outcome: Outcome) -> str:
+    regressed = [
+        f"{c.spec} ({_FIGURES[c.metric][0]})" for c in outcome.changes if c.state == "regressed"
+    ]
+    if outcome.exit_status == 1:
+        return " ".join(
+            [f"Regressed: {units.listed(regressed)}."] * bool(regressed) + outcome.broken
+        )
+    if outcome.exit_status == 2:
+        return " ".join(["Too few rounds to tell.", *outcome.undecided])
+    return f"No significant regression beyond {100 * outcome.tolerance:g}%."
+
+
+def _remarks(outcome: Outcome) -> list[str]:
+    remarks = [*(outcome.undecided if outcome.exit_status == 1 else ()), *outcome.remarks]
+    if (change := outcome.control_change) is not None and outcome.changes:
+        remarks.append(
+            f"The speed of the control, which uses no loader, changed by {change:+.1%}. "
+            '"Worse by" has the machine\'s change taken out.'
+        )
+    return remarks
+
+
+def _cells(change: Change) -> list[str]:
+    name, show = _FIGURES[change.metric]
+    worse = change.worse_by
+    amount = show if change.metric == "memory_growth_bytes" else "{:+.1%}".format
+    interval = f"{amount(worse.low or 0)} to {amount(worse.high or 0)}"
+    state = change.state.upper() if change.state == "regressed" else change.state
+    return [
+        change.spec,
+        name,
+        show(change.before),
+        show(change.now),
+        amount(worse.value),
+        interval,
+        state,
+    ]
+
+
+def show(outcome: Outcome, console: Console) -> None:
+    if outcome.changes:
+        table = terminal.plain_table(*HEADER, left=2)
+        for change in outcome.changes:
+            table.add_row(*map(terminal.text, _cells(change)), style=_STYLES.get(change.state))
+        console.print(table, "")
+    console.print(terminal.text(headline(outcome), "bold"))
+    for remark in _remarks(outcome):
+        console.print(terminal.text(remark))
+
+
+def markdown(outcome: Outcome) -> str:
+    blocks = ["### loaderbench", f"**{md.escape(headline(outcome))}**"]
+    if outcome.changes:
+        blocks.append(
+            md.table(HEADER, [_cells(change) for change in outcome.changes], left=2).strip()
+        )
+    if remarks := _remarks(outcome):
+        blocks.append("\n".join(f"- {md.escape(remark)}" for remark in remarks))
+    return "\n\n".join(blocks) + "\n\n"

@@ -1,0 +1,94 @@
+"""Running loaderbench as its users do, on small data."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import loaderbench
+from loaderbench import plugins
+from loaderbench.contracts import Source
+from loaderbench.data.cache import Cache
+from loaderbench.data.labelled import read_labelled_images
+from loaderbench.dataset import Dataset
+
+CHECKOUT = Path(__file__).parent.parent
+SHARED_DATA = CHECKOUT.parent / "shared/data"
+COMMAND = [sys.executable, "-P", "-m", "loaderbench"]
+SMALL = "synthetic[samples=321,classes=3,width=120,height=96]"  # the last batch of 32 holds one
+QUICK = {
+    "data": SMALL,
+    "step": "none",
+    "repeats": 1,
+    "window": 0.2,
+    "audit": False,
+    "device": "cpu",
+}
+QUICK_FLAGS = [
+    "--data",
+    SMALL,
+    "--step",
+    "none",
+    "--window",
+    "0.2",
+    "--no-audit",
+    "--device",
+    "cpu",
+]
+
+
+def planted(file, name):
+    return f"{Path(__file__).parent / 'planted' / file}.py:{name}"
+
+
+def run(*words, status=0, before=(), **options):
+    done = subprocess.run(
+        [*before, *COMMAND, *map(str, words)], capture_output=True, text=True, **options
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def run_json(*words, **options):
+    return json.loads(run(*words, "--json", **options).stdout)
+
+
+def quick(*loaders, **options):
+    return loaderbench.compare(loaders, **QUICK | options)
+
+
+def scanned(location, split="train"):
+    folder, facts = read_labelled_images(
+        Source(str(location), None, 0, Cache.at(None), lambda _: None)
+    )
+    return Dataset.load(folder / split), folder, facts
+
+
+def require_loader(spec):
+    if plugins.missing(plugins.find_loader(name := spec.partition("[")[0])):
+        pytest.skip(f"{name} is not installed")
+
+
+def require_shared(name):
+    if not (SHARED_DATA / name).exists():
+        pytest.skip(f"../shared/data/{name} is absent")
+    return SHARED_DATA / name
+
+
+def require_namespace(*flags):
+    """The words that run a command in a namespace of its own."""
+    words = ["unshare", "--map-root-user", *flags]
+    if subprocess.run([*words, "true"], capture_output=True).returncode:
+        pytest.skip("this kernel does not let users make namespaces")
+    return words
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value
