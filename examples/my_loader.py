@@ -1,0 +1,44 @@
+"""A loader of your own: every image in one file, decoded by threads.
+
+loaderbench compare --loaders torch,examples/my_loader.py:Packed
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+
+from loaderbench import Loader
+from loaderbench.images.decoders import decoder_for
+
+
+class Packed(Loader):
+    def prepare(self, data, folder):
+        with (folder / "images").open("wb") as file:
+            rows = [(file.tell(), file.write(sample["image"]), sample["label"]) for sample in data]
+        np.save(folder / "index.npy", rows)
+
+    def epochs(self, copy, feed):
+        index = np.load(f"{copy.location}/index.npy")
+        decode = decoder_for("opencv", feed.recipe)
+        rng = np.random.default_rng(feed.seed)
+
+        def image(sample):
+            offset, length, _ = index[sample]
+            return decode(os.pread(file.fileno(), length, offset))
+
+        def batch(ids):
+            images = torch.from_numpy(np.stack(list(threads.map(image, ids))))
+            labels = torch.from_numpy(index[ids, 2])
+            return {"id": torch.tensor(ids), "label": labels, "image": images.permute(0, 3, 1, 2)}
+
+        with (
+            open(f"{copy.location}/images", "rb") as file,
+            ThreadPoolExecutor(self.workers) as threads,
+        ):
+            while True:
+                order = rng.permutation(copy.samples)
+                yield map(
+                    batch, np.split(order, range(feed.batch_size, len(order), feed.batch_size))
+                )

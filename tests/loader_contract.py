@@ -1,0 +1,80 @@
+"""Jobs for the contract suite. Libraries stay out of pytest: Deep Lake phones home at exit."""
+
+import hashlib
+import shutil
+import threading
+import time
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import psutil
+
+from loaderbench import plugins, specs
+from loaderbench.contracts import Feed
+from loaderbench.data.cache import files_in
+from loaderbench.data.copies import open_copy, write_copy
+from loaderbench.dataset import Dataset
+from loaderbench.jobs.job import Job
+from loaderbench.recipe import Recipe
+
+
+class Delivery(msgspec.Struct):
+    ids: list[list[int]]
+    labels: list[list[int]]
+    sizes: list[list[int]]
+    digests: list[dict[int, str]]
+    forms: set[str]
+    kept_files: int
+    left_running: list[str]
+
+
+class Deliver(Job[Delivery], frozen=True):
+    """Prepares a copy, moves it, reads whole epochs, and then leaves one early."""
+
+    spec: str
+    data: str
+    recipe: Recipe
+    batch_size: int
+    epochs: int
+    folder: str
+
+    def run(self, link):
+        loader = plugins.make_loader(specs.parse(self.spec))
+        loader.import_library()
+        data, first = Dataset.load(self.data), Path(self.folder, "first")
+        first.mkdir()
+        write_copy(loader, data, first)
+        copy = open_copy(shutil.move(first, Path(self.folder, "moved")), data)
+        stored = b"".join(Path(file).read_bytes() for file in files_in(copy.location))
+        kept = sum(data[index]["image"] in stored for index in range(0, len(data), 16))
+
+        before = running()
+        feed = Feed(self.batch_size, 7, self.recipe, "cpu", link.scratch)
+        epochs = loader.epochs(copy, feed)
+        found = Delivery([], [], [], [], set(), kept, [])
+        pixels = {}
+        for _ in range(self.epochs):
+            for column in (found.ids, found.labels, found.sizes):
+                column.append([])
+            for batch in next(epochs):
+                found.ids[-1] += batch["id"].tolist()
+                found.labels[-1] += batch["label"].tolist()
+                found.sizes[-1].append(len(batch["id"]))
+                found.forms.add(f"{batch['image'].dtype} {tuple(batch['image'].shape[1:])}")
+                images = batch["image"].permute(0, 2, 3, 1).numpy().copy()
+                pixels |= dict(zip(batch["id"].tolist(), images, strict=True))
+            found.digests.append(
+                {i: hashlib.md5(p.tobytes()).hexdigest() for i, p in pixels.items()}
+            )
+        np.save(Path(self.folder, "pixels.npy"), [pixels[index] for index in sorted(pixels)])
+        next(iter(next(epochs)))
+        epochs.close()
+        time.sleep(0.5)
+        found.left_running = sorted(running() - before)
+        return found
+
+
+def running():
+    threads = {thread.name for thread in threading.enumerate()}
+    return threads | {f"process {child.pid}" for child in psutil.Process().children(recursive=True)}
