@@ -1,0 +1,29 @@
+BIN := .venv/bin
+PYTHON ?= python3
+
+.PHONY: demo test setup gpu-check gpu-wheels
+
+demo: setup
+	$(BIN)/loaderbench compare --repeats 3
+
+# The meters are checked against planted values, so those tests run with nothing beside them.
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check --quiet .
+	$(BIN)/mypy
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not alone"
+	$(BIN)/pytest -q -m alone
+
+setup:
+	@PYTHON=$(PYTHON) bash scripts/setup.sh
+
+gpu-check:
+	@PYTHON=$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) bash scripts/gpu-check.sh
+
+# What a PyTorch machine without a network most often lacks, for gpu-check to install there.
+GPU_PYTHON_VERSION ?= 3.12
+gpu-wheels:
+	$(PYTHON) -m pip download --dest wheels --no-deps --only-binary=:all: \
+		--python-version $(GPU_PYTHON_VERSION) \
+		--platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 \
+		msgspec platformdirs webdataset braceexpand
