@@ -55,7 +55,7 @@ def said(*loaders, **options):
 def test_tied_is_said_only_within_five_percent():
     _, tied = said(Planted("a"), Planted("b"), noise=0.005)
     assert "are tied, within 5%" in tied
-    summary, unsure = said(Planted("a"), Planted("b"), noise=0.1)
+    summary, unsure = said(Planted("a"), Planted("b"), noise=0.1, seed=1)
     assert "not separated" in unsure and "tied" not in unsure
     assert f"about {summary.ranking[1].versus.rounds_needed} rounds" in unsure
     assert sorted(summary.verdict.best) == ["a", "b"]
