@@ -21,7 +21,7 @@ from loaderbench.records import Check
 from loaderbench.workloads.classify import Classify
 
 HERE = Path(__file__).resolve().parent
-MILD = ["EncodesAgain[quality=95]", "EncodesAgain[quality=90]", "Shrinks", "SkipsAntialiasing"]
+MILD = ["EncodesAgain[quality=95]", "EncodesAgain[quality=50]", "Shrinks", "SkipsAntialiasing"]
 SHOWN = ("pixels", "fidelity", "shuffle", "new order")
 
 

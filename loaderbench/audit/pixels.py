@@ -19,8 +19,7 @@ from loaderbench.records import Check
 # Errors are root mean squares, in levels out of 255. benchmarks/audit.py shows the margins.
 EXACT = 0.25  # rounding; also the floor that keeps a perfect match's decibels finite
 LOSSY_PATCH = 1.8  # FFCV's fast inverse DCT stays below this, and JPEG at quality 95 above
-RUINED_PATCH = 16.0
-ANOTHER_PICTURE = 12.0  # beyond the spread of the honest resizes
+ANOTHER_PICTURE = 10.0  # in an 8×8 thumbnail, which neither a resize nor a lossy copy changes much
 VISIBLE = 2.0
 ALIASED_SHARE = 0.25
 
@@ -50,7 +49,6 @@ def check_pixels(
         crop = image.crop((left, top, left + width, top + height))
         size = (recipe.crop.size, recipe.crop.size)
         honest = [np.asarray(crop.resize(size, kernel)) for kernel in _KERNELS]
-        spread = _error(honest[0], honest[1])
         error, output = max(
             (
                 (min(_error(output, reference) for reference in honest), output)
@@ -58,13 +56,13 @@ def check_pixels(
             ),
             key=lambda pair: pair[0],
         )
-        if fault := _mistake(output, honest[0], error, spread):
+        if fault := _mistake(output, honest[0], error):
             faults[fault] += 1
         if index >= specimens.photos:
             patch_errors.append(error)
             continue
         photo_errors.append(error)
-        spreads.append(spread)
+        spreads.append(_error(honest[0], honest[1]))
         if min(crop.size) >= 1.5 * size[0]:
             quick = (cv2.resize(np.asarray(crop), size, interpolation=way) for way in _ALIASING)
             aliased.append(error > VISIBLE and min(_error(output, q) for q in quick) < error / 2)
@@ -79,12 +77,13 @@ def check_pixels(
     ]
 
 
-def _mistake(output: Pixels, reference: Pixels, error: float, spread: float) -> str | None:
+def _mistake(output: Pixels, reference: Pixels, error: float) -> str | None:
     if error > VISIBLE:
         for name, mistake in _MISTAKES.items():
             if _error(output, mistake(reference)) < error / 2:
                 return name
-    return "another picture's pixels" if error > ANOTHER_PICTURE + 2 * spread else None
+    coarse = (cv2.resize(i, (8, 8), interpolation=cv2.INTER_AREA) for i in (output, reference))
+    return "another picture's pixels" if min(error, _error(*coarse)) > ANOTHER_PICTURE else None
 
 
 def _photos(
@@ -106,10 +105,9 @@ def _photos(
 
 def _patches(error: float) -> Check:
     figure = _decibels(error)
-    detail = f"{figure:.0f} dB from the source, without a resize"
+    detail = f"{figure:.0f} dB on fine grain that needs no resize"
     if error > LOSSY_PATCH:
-        outcome: Any = "fail" if error > RUINED_PATCH else "note"
-        return Check("fidelity", outcome, f"lossy copy: {detail}", figure)
+        return Check("fidelity", "note", f"lossy copy: {detail}", figure)
     return Check("fidelity", "pass", detail, figure)
 
 

@@ -2,7 +2,7 @@
 
 It holds three kinds of image, in this order:
 - photos: a sample of the data itself;
-- patches: their centres, cut to the output's size, so that no resize hides a lossy copy;
+- patches: fine grain at the output's size, so that no resize hides a lossy copy;
 - charts: red rises with x and green with y, so that an output shows which crop it was.
 """
 
@@ -15,7 +15,7 @@ from PIL import Image
 
 from loaderbench.dataset import Dataset, Images, Names
 
-PHOTOS, PATCHES, CHARTS = 160, 32, 320
+PHOTOS, PATCHES, CHARTS = 176, 16, 320
 FEWEST_PHOTOS = 32
 PHOTO_PIXELS = 100e6  # Fewer photos are taken where they are large.
 CHART_SIZE = (288, 224)
@@ -33,13 +33,14 @@ class Specimens(msgspec.Struct, frozen=True):
 def write_specimens(data: Dataset, size: int, folder: Path) -> Specimens:
     """Save the Dataset `train` in `folder`."""
     source = data.images["image"]
-    chosen = np.random.default_rng(0).permutation(len(data))[:PHOTOS]
+    rng = np.random.default_rng(0)
+    chosen = rng.permutation(len(data))[:PHOTOS]
     affordable = int((np.cumsum(source.pixels[chosen]) <= PHOTO_PIXELS).sum())
     chosen = chosen[: max(FEWEST_PHOTOS, affordable)]
     files = [source.path(index) for index in chosen]
     for number, photo in enumerate(files[:PATCHES]):
         files.append(folder / f"patch-{number}")
-        _write_patch(photo, size, files[-1])
+        _write_patch(photo, size, files[-1], rng)
     (folder / "chart").write_bytes(chart())
     files += [folder / "chart"] * CHARTS
 
@@ -59,12 +60,12 @@ def chart() -> bytes:
     return buffer.getvalue()
 
 
-def _write_patch(photo: Path, size: int, file: Path) -> None:
+def _write_patch(photo: Path, size: int, file: Path, rng: np.random.Generator) -> None:
+    """In the photo's format, and at an unusual quality, so that encoding it again shows."""
     with Image.open(photo) as image:
-        # Off the JPEG's 8-pixel grid and at an unusual quality, so that encoding again shows.
-        left, top = (max(0, (side - size) // 16 * 8 + 3) for side in image.size)
-        patch = image.convert("RGB").crop((left, top, left + size, top + size))
-        patch.save(file, "PNG" if image.format == "PNG" else "JPEG", quality=88, subsampling=0)
+        format = "PNG" if image.format == "PNG" else "JPEG"
+    grain = rng.integers(104, 152, (size, size, 3), np.uint8)
+    Image.fromarray(grain).save(file, format, quality=83, subsampling=0)
 
 
 def _dimensions(file: Path) -> tuple[int, int]:

@@ -22,7 +22,12 @@ def findings(name, data, folder, part, **options):
         ("SwapsChannels", "pixels", "fail", "red and blue swapped"),
         ("SwapsChannelsFromTheSecondEpoch", "pixels", "fail", "red and blue swapped"),
         ("Rotates", "pixels", "fail", "rotated by 90°"),
-        ("MixesUpOnePercentOfImages", "pixels", "fail", "2 of 132 images are wrong"),
+        (
+            "MixesUpOnePercentOfImages",
+            "pixels",
+            "fail",
+            "images are wrong: they have another picture",
+        ),
         ("SkipsAntialiasing", "pixels", "fail", "does not antialias"),
         ("EncodesAgain", "fidelity", "note", "lossy copy"),
         ("Shrinks", "pixels", "note", "altered pixels"),
