@@ -51,7 +51,7 @@ class Pairs(Job[list[tuple[float, float]]], frozen=True):
         epochs = ledger.watch(loader.epochs(open_copy(link.scratch, data), feed))
 
         def adapter():
-            clock, goal = loop.Clock(link, lambda: 0.0), loop.FirstEpochs(EPOCHS, 3600)
+            clock, goal = loop.Clock(link, lambda: 0.0), loop.FirstEpochs(EPOCHS, 3600, 1)
             timing = loop.run_loop(epochs, lambda batch: len(batch["id"]), goal, clock, link)
             return timing.samples / timing.epoch_ends_s[-1]
 

@@ -6,6 +6,7 @@ import hashlib
 import importlib.util
 import inspect
 import sys
+import sysconfig
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
@@ -141,7 +142,7 @@ def code_digest(plugin: Any) -> str:
         for source in getattr(plugin, "__mro__", [plugin])
         if source.__module__ not in sys.stdlib_module_names
     }
-    installed = (sys.prefix, sys.base_prefix, str(Path(__file__).parent))
+    installed = (f"{sysconfig.get_path('stdlib')}/", f"{Path(__file__).parent}/")
     for module in list(sys.modules.values()):
         file = _file_of(module)
         own = file.endswith(".py") and not file.startswith(installed) and "-packages/" not in file

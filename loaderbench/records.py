@@ -202,6 +202,7 @@ class Usage(Struct, frozen=True):
     read_bytes: Count | None
     readings: list[Reading]
     gpu: GpuUsage | None
+    window_read_bytes: Count | None = None
 
 
 class Trial(Struct, frozen=True):

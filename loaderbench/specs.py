@@ -18,12 +18,6 @@ class Spec(msgspec.Struct, frozen=True):
     name: str
     options: dict[str, str]
 
-    @property
-    def file(self) -> str | None:
-        """The path in `mine.py:Mine`."""
-        path, _, _ = self.name.rpartition(":")
-        return path or None
-
 
 def parse(text: str) -> Spec:
     """One spec. A value may still be a grid, such as `1|2|4`."""

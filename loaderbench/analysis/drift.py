@@ -1,11 +1,11 @@
 """Taking a change of machine out of a loader's figures, by the control of each round."""
 
 import statistics
-from collections.abc import Mapping
+
+import numpy as np
 
 from loaderbench.analysis.rows import Row
-from loaderbench.analysis.stats import ByRound
-from loaderbench.records import Control, Result
+from loaderbench.records import Control, Result, Trial
 
 WAITING = 0.1  # Below this wait fraction, a step that is not on the CPU sets the pace.
 
@@ -19,28 +19,38 @@ def control_rate(result: Result) -> float:
     return statistics.geometric_mean(c.work_per_cpu_s * c.cores for c in result.controls)
 
 
-def cpu_at_unit_speed(cpu: ByRound, controls: Mapping[int, Control]) -> list[float]:
-    """CPU time depends on how fast the cores are, but not on how many are free."""
-    return [value * controls[r].work_per_cpu_s for r, value in cpu.items() if r in controls]
-
-
 class Sensitivity:
     """How one loader's wall time follows the machine, judged from both of its runs."""
 
     def __init__(self, before: Row, now: Row, result: Result) -> None:
-        # A loader that uses one core loses nothing when the others are taken.
-        self._cores = max(1e-3, *(row.metrics["cpu_cores"].value for row in (before, now)))
-        # One that mostly sleeps, or waits for a disk, gains little from faster cores.
-        self._exponent = min(1.0, self._cores)
-        on_cpu = result.plan.step == "none" or (result.plan.step, result.plan.device) == (
-            "model",
-            "cpu",
+        self._cores = max(row.metrics["cpu_cores"].value for row in (before, now))
+        # Start-up can differ: FFCV compiles on one core, and then loads on all.
+        self._startup_cores = max(_startup_cores(row) for row in (before, now))
+        plan = result.plan
+        on_cpu = plan.step == "none" or (plan.step, plan.device) == ("model", "cpu")
+        self._step_sets_pace = not on_cpu and now.metrics["wait_fraction"].value < WAITING
+
+    def running(self, control: Control) -> float:
+        """The factor that turns a time after start-up into one at the control's unit speed."""
+        return 1.0 if self._step_sets_pace else _pace(self._cores, control)
+
+    def starting(self, control: Control) -> float:
+        return _pace(self._startup_cores, control)
+
+
+def _pace(cores: float, control: Control) -> float:
+    """One busy core loses nothing when others are taken, and a sleep gains nothing from speed."""
+    return float((control.work_per_cpu_s * min(cores, control.cores)) ** min(1.0, cores))
+
+
+def _startup_cores(row: Row) -> float:
+    def cores(trial: Trial) -> float:
+        times, cpu = (
+            [getattr(r, name) for r in trial.usage.readings] for name in ("time_s", "cpu_s")
         )
-        if not on_cpu and now.metrics["wait_fraction"].value < WAITING:
-            self._exponent = 0.0
+        return (
+            float(np.interp(trial.timing.startup_s, times or [0], cpu or [0]))
+            / trial.timing.startup_s
+        )
 
-    def at_unit_speed(self, times: ByRound, controls: Mapping[int, Control]) -> list[float]:
-        return [time * self._pace(controls[r]) for r, time in times.items() if r in controls]
-
-    def _pace(self, control: Control) -> float:
-        return float((control.work_per_cpu_s * min(self._cores, control.cores)) ** self._exponent)
+    return max(0.0, statistics.median(map(cores, row.trials.values())))

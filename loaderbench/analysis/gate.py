@@ -1,32 +1,25 @@
 """The CI gate: a regression is a change for the worse that is both significant and large."""
 
-import math
-import statistics
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import msgspec
 
 from loaderbench.analysis import drift
+from loaderbench.analysis.gated import FEWEST_ROUNDS, Series, gated_series
 from loaderbench.analysis.likeness import differences
-from loaderbench.analysis.payback import costs
 from loaderbench.analysis.rows import Row
-from loaderbench.analysis.seed_luck import equal_time
 from loaderbench.analysis.stats import ALPHA, Estimate, difference, exp, logs
 from loaderbench.analysis.summary import Summary
 from loaderbench.errors import UsageError
 from loaderbench.records import Result
 
-FEWEST_ROUNDS = 3
 # The rounds are too few if the interval of a loader's main figure could hide a change this large,
 # or of three times the tolerance.
 MUST_SEE = 0.15
 MAIN_FIGURES = ("tta_equal_s", "samples_per_s")
-STARTUP_FLOOR_S = 0.25
-CPU_FLOOR_S = 0.02  # two ticks of the kernel's clock
-GROWTH_EPOCHS = 10  # Growth matters if it would pass the tolerance within this many epochs.
 
 State = Literal["ok", "better", "unclear", "regressed"]
 
@@ -63,15 +56,6 @@ class Outcome:
         return {"exit_status": self.exit_status, **msgspec.json.decode(msgspec.json.encode(self))}
 
 
-class _Series(NamedTuple):
-    """One figure of one loader, by round in both runs, turned so that more is worse."""
-
-    metric: str
-    before: Sequence[float]
-    now: Sequence[float]
-    floor: float  # the least change that matters, where that is more than the tolerance
-
-
 def check(baseline: Summary, current: Summary, tolerance: float) -> Outcome:
     old, new = baseline.result, current.result
     if unlike := differences(old, new):
@@ -105,10 +89,16 @@ def check(baseline: Summary, current: Summary, tolerance: float) -> Outcome:
         wrong = row.status in ("failed", "unfair", "missed")
         (broken if wrong else remarks).append(f"{row.spec} is new{f', and {row.status}' * wrong}.")
 
-    series = [(b, n, s) for b, n in pairs for s in _series(b, n, old, new, tolerance)]
+    series = [(b, n, s) for b, n in pairs for s in gated_series(b, n, old, new, tolerance)]
     # One-sided, and corrected for the number of figures.
     changes = [_change(*each, tolerance, 2 * ALPHA / len(series)) for each in series]
     undecided += _too_noisy(changes, tolerance)
+    judged = {change.spec for change in changes if change.metric == "memory_growth_bytes"}
+    remarks += [
+        f"{now.spec}: memory growth is not judged, as its trials did not span two epochs."
+        for _, now in pairs
+        if now.spec not in judged
+    ]
     if not changes and not undecided:
         undecided.append("No loader was measured in both runs.")
     measured = old.controls and new.controls
@@ -131,46 +121,7 @@ def _rounds(row: Row, result: Result) -> int:
     return len(row.trials.keys() & drift.controls_of(result).keys())
 
 
-def _series(before: Row, now: Row, old: Result, new: Result, tolerance: float) -> Iterator[_Series]:
-    runs = [(before, drift.controls_of(old)), (now, drift.controls_of(new))]
-    sensitivity = drift.Sensitivity(before, now, new)
-
-    def timed(metric: str, floor: float = 0) -> _Series:
-        first, second = (sensitivity.at_unit_speed(costs(row, metric), c) for row, c in runs)
-        return _Series(metric, first, second, floor)
-
-    def as_measured(metric: str, floor: float = 0) -> _Series:
-        first, second = (list(row.values.get(metric, {}).values()) for row, _ in runs)
-        return _Series(metric, first, second, floor)
-
-    if new.plan.measure == "tta":
-        # Both at the baseline's count of samples, or the luck of the seeds would pass for a change.
-        count = statistics.median(before.values["samples_to_target"].values())
-        first, second = (sensitivity.at_unit_speed(_times_at(row, count), c) for row, c in runs)
-        yield _Series("tta_equal_s", first, second, 0)
-        yield as_measured("samples_to_target")
-    yield timed("samples_per_s")
-    yield timed("startup_s", STARTUP_FLOOR_S / before.metrics["startup_s"].value)
-    first, second = (drift.cpu_at_unit_speed(r.values["cpu_ms_per_sample"], c) for r, c in runs)
-    if min(*first, *second) > 0:  # A pipeline that only sleeps may use less than a clock tick.
-        cpu_s = min(t.usage.cpu_cores * t.timing.window_s for t in before.trials.values())
-        yield _Series("cpu_ms_per_sample", first, second, CPU_FLOOR_S / cpu_s)
-    yield as_measured("memory_bytes")
-    floor = tolerance * before.metrics["memory_bytes"].value / GROWTH_EPOCHS
-    growth = as_measured("memory_growth_bytes", floor)
-    if min(len(growth.before), len(growth.now)) >= FEWEST_ROUNDS:
-        yield growth
-
-
-def _times_at(row: Row, count: float) -> dict[int, float]:
-    values = row.values
-    return {
-        r: equal_time(tta_s, values["startup_s"][r], values["samples_to_target"][r], count)
-        for r, tta_s in values["tta_s"].items()
-    }
-
-
-def _change(before: Row, now: Row, series: _Series, tolerance: float, alpha: float) -> Change:
+def _change(before: Row, now: Row, series: Series, tolerance: float, alpha: float) -> Change:
     was = before.metrics[series.metric].value
     if series.metric == "memory_growth_bytes":
         worse_by = difference(series.before, series.now, alpha)
@@ -188,11 +139,10 @@ def _change(before: Row, now: Row, series: _Series, tolerance: float, alpha: flo
 
 
 def _too_noisy(changes: list[Change], tolerance: float) -> Iterator[str]:
-    for change in changes:
+    for change in (c for c in changes if c.metric in MAIN_FIGURES and c.state != "regressed"):
         high = change.worse_by.high or 0
-        half = math.log1p(high) - math.log1p(change.worse_by.value)
-        hidden = half > math.log1p(max(MUST_SEE, 3 * tolerance)) and high > tolerance
-        if change.metric in MAIN_FIGURES and change.state != "regressed" and hidden:
+        unseen = (1 + high) / (1 + change.worse_by.value) - 1
+        if unseen > max(MUST_SEE, 3 * tolerance) and high > tolerance:
             yield f"{change.spec} could be up to {high:.0%} slower, unseen. Use more --repeats."
 
 

@@ -1,11 +1,13 @@
 """The figures of one trial."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from loaderbench.records import Evaluation, Plan, Trial
+
+MOMENT_S = 0.005
 
 
 def reached(evaluations: Sequence[Evaluation], threshold: float) -> Evaluation | None:
@@ -16,6 +18,14 @@ def reached(evaluations: Sequence[Evaluation], threshold: float) -> Evaluation |
 def reached_or_last(evaluations: Sequence[Evaluation], threshold: float) -> Evaluation:
     """A miss counts at the trial's full time, which is a lower bound."""
     return reached(evaluations, threshold) or evaluations[-1]
+
+
+def count_misses(trials: Mapping[int, Trial], threshold: float) -> int:
+    return sum(reached(trial.timing.evaluations, threshold) is None for trial in trials.values())
+
+
+def mostly_misses(trials: Mapping[int, Trial], threshold: float) -> bool:
+    return 2 * count_misses(trials, threshold) > len(trials)
 
 
 def attmt(evaluations: Sequence[Evaluation], thresholds: Sequence[float]) -> float:
@@ -57,15 +67,17 @@ def trial_metrics(trial: Trial, plan: Plan) -> dict[str, float]:
 
 
 def memory_growth(trial: Trial) -> float | None:
-    """Bytes an epoch, as the slope of the readings after the first epoch, if they span one more."""
+    """Bytes an epoch, from the readings after the first epoch, if the trial ran a second."""
     timing = trial.timing
     ends = timing.epoch_ends_s
     if len(ends) < 2:
         return None
-    readings = [reading for reading in trial.usage.readings if reading.time_s >= ends[0]]
-    epochs = [
-        (reading.time_s - ends[0]) * (len(ends) - 1) / (ends[-1] - ends[0]) for reading in readings
-    ]
+    readings = [reading for reading in trial.usage.readings if reading.time_s >= ends[0] - MOMENT_S]
+    if abs(timing.window_start_s - ends[0]) < MOMENT_S:
+        # Both ends of the window fall between epochs, when shuffle buffers are equally empty.
+        readings = readings[:1] + readings[1:][-1:]
+    epoch_s = (ends[-1] - ends[0]) / (len(ends) - 1)
+    epochs = [reading.time_s / epoch_s for reading in readings]
     if len(readings) < 2 or epochs[-1] - epochs[0] < 0.5:
         return None
     return float(np.polyfit(epochs, [reading.memory_bytes for reading in readings], 1)[0])

@@ -59,12 +59,27 @@ def conversions(ranking: Sequence[Row], result: Result) -> list[Payback]:
     plain = next((row for row in ranking if not row.entry.traits.converts), None)
     if plain is None:
         return []
+    converting = (row for row in ranking if row.entry.traits.converts and row.entry.prepared)
+    return [_repaid(row, plain, result) for row in converting]
+
+
+def last_overtaken(ranking: Sequence[Row], result: Result) -> Payback | None:
+    """With conversions counted, the loader that the leader takes longest to pass."""
+    found = (_repaid(ranking[0], other, result) for other in ranking[1:])
+    late = (payback for payback in found if 1 < payback.after < math.inf)
+    return max(late, key=lambda payback: payback.after, default=None)
+
+
+def _repaid(row: Row, other: Row, result: Result) -> Payback:
     tta = result.plan.measure == "tta"
     ranked, time = ("tta_equal_s", "tta_equal_s") if tta else ("samples_per_s", "epoch_s")
-    found = []
-    for row in (row for row in ranking if row.entry.traits.converts and row.entry.prepared):
-        saved_s = plain.metrics[time].value - row.metrics[time].value
-        pays = saved_s > 0 and clearly_better(row, plain, ranked)
-        after = max(1, math.ceil(row.metrics["prepare_s"].value / saved_s)) if pays else math.inf
-        found.append(Payback(row, plain, after))
-    return found
+    saved_s = other.metrics[time].value - row.metrics[time].value
+    if saved_s <= 0 or not clearly_better(row, other, ranked):
+        return Payback(row, other, math.inf)
+    lost_s = _conversion_s(row) - _conversion_s(other)
+    return Payback(row, other, max(1, math.ceil(lost_s / saved_s)))
+
+
+def _conversion_s(row: Row) -> float:
+    prepared = row.entry.prepared
+    return prepared.prepare_s if prepared and row.entry.traits.converts else 0

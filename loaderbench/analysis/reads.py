@@ -7,20 +7,26 @@ from loaderbench.analysis.rows import Row
 from loaderbench.records import Result
 
 COLD_SHARE = 0.5  # at least this much of what was delivered came from storage
+FULLY_COLD_SHARE = 0.9
 WARM_SHARE = 0.1
 
 
 def share_from_storage(row: Row, result: Result) -> float | None:
-    """Bytes read from storage over those delivered, counting at most one pass over the data."""
+    """Bytes read from storage within the window over those delivered in it, for one pass at most.
+
+    What start-up read ahead does not count: on a small sample that can be nearly everything.
+    """
     data, prepared = result.data, row.entry.prepared
-    if not data or not prepared or "read_bytes" not in row.values:
+    if not data or not prepared:
         return None
     # A copy may be padded, or smaller than its source.
     whole = max(1, min(prepared.disk_bytes, data.size_bytes))
-    return statistics.median(
-        read / (whole * min(1, row.trials[round].timing.samples / data.train))
-        for round, read in row.values["read_bytes"].items()
-    )
+    shares = [
+        trial.usage.window_read_bytes / (whole * min(1, trial.timing.window_samples / data.train))
+        for trial in row.trials.values()
+        if trial.usage.window_read_bytes is not None
+    ]
+    return statistics.median(shares) if shares else None
 
 
 def no_verdict_reason(rows: Sequence[Row], result: Result) -> str | None:
@@ -41,6 +47,7 @@ def no_verdict_reason(rows: Sequence[Row], result: Result) -> str | None:
             if share < COLD_SHARE:
                 return (
                     f"the reads were not cold: {row.spec} took {share:.0%} of its data from "
-                    "storage; put --cache-dir on a disk, and let no other run use it"
+                    "storage while it was timed. Use more data, so that less of it is read ahead, "
+                    "and a --cache-dir on a disk that no other run is using"
                 )
     return None

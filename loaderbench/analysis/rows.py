@@ -7,7 +7,7 @@ from typing import Literal
 
 from loaderbench import units
 from loaderbench.analysis import seed_luck
-from loaderbench.analysis.metrics import counted_trials, reached, trial_metrics
+from loaderbench.analysis.metrics import count_misses, counted_trials, mostly_misses, trial_metrics
 from loaderbench.analysis.prices import USD_A_GB_MONTH
 from loaderbench.analysis.stats import (
     Estimate,
@@ -103,7 +103,7 @@ def _row(result: Result, index: int, spec: str) -> Row:
     trials = counted_trials(result.trials, index)
     found = [check for trial in result.trials if trial.entry == index for check in trial.checks]
     checks = _worst_of_each([*found, *entry.checks])
-    misses = 0 if target is None else _misses(trials, target)
+    misses = 0 if target is None else count_misses(trials, target)
     faults = [check.detail for check in checks if check.outcome == "fail"]
     status: Status
     if entry.skipped:
@@ -114,17 +114,13 @@ def _row(result: Result, index: int, spec: str) -> Row:
         status, reason = "failed", entry.failure.cause
     elif not trials and not result.finished:
         status, reason = "skipped", "the run stopped before its first trial"
-    elif 2 * misses > len(trials):
+    elif target is not None and mostly_misses(trials, target):
         best = max(e.score for trial in trials.values() for e in trial.timing.evaluations)
         status, score = "missed", units.score(best, result.workload.score_name)
         reason = f"missed the target in {misses} of {len(trials)} rounds; its best was {score}"
     else:
         status, reason = "ok", None
     return Row(index, spec, entry, trials, checks, misses, status, reason, _values(trials, result))
-
-
-def _misses(trials: dict[int, Trial], threshold: float) -> int:
-    return sum(reached(trial.timing.evaluations, threshold) is None for trial in trials.values())
 
 
 def _worst_of_each(checks: list[Check]) -> list[Check]:
@@ -181,7 +177,7 @@ def _mark_lower_bounds(row: Row, result: Result) -> None:
         ["tta_s", "samples_to_target", "wait_s", "compute_s", "evaluate_s"] if row.misses else []
     )
     names += ["tta_equal_s"] if row.misses and row.own_count else []
-    names += ["attmt_s"] if _misses(row.trials, max(result.plan.thresholds)) else []
+    names += ["attmt_s"] if count_misses(row.trials, max(result.plan.thresholds)) else []
     for name in names:
         row.metrics[name] = Estimate(row.metrics[name].value, row.metrics[name].low, math.inf)
 

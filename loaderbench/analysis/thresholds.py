@@ -6,8 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from loaderbench.analysis import seed_luck
-from loaderbench.analysis.metrics import reached
-from loaderbench.analysis.rows import Row
+from loaderbench.analysis.metrics import mostly_misses
 from loaderbench.analysis.stats import rank
 from loaderbench.analysis.summary import Summary
 
@@ -35,7 +34,7 @@ def races(summary: Summary) -> list[Race]:
     ]
     found = []
     for threshold in sorted({*plan.thresholds, plan.target}):
-        runners = [row for row in rows if _mostly_reaches(row, threshold)]
+        runners = [row for row in rows if not mostly_misses(row.trials, threshold)]
         trials = {row.index: row.trials for row in runners}
         noted = {row.index for row in runners if row.notes}
         times, apart = seed_luck.equal_times(trials, threshold, noted, data.train)
@@ -54,8 +53,3 @@ def winner_changes(found: Sequence[Race]) -> tuple[Race, Race] | None:
         if low.best and high.best and not set(low.best) & set(high.best)
     ]
     return min(pairs, key=lambda pair: pair[1].threshold - pair[0].threshold, default=None)
-
-
-def _mostly_reaches(row: Row, threshold: float) -> bool:
-    hits = [reached(trial.timing.evaluations, threshold) for trial in row.trials.values()]
-    return 2 * hits.count(None) <= len(hits)

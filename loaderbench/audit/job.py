@@ -34,7 +34,7 @@ class ProbeJob(Job[Findings], frozen=True):
     key: str
 
     def run(self, link: Link) -> Findings:
-        with link.importing():
+        with link.importing(gpu=self.device == "cuda"):
             from loaderbench.audit.probe import Probe
             from loaderbench.audit.specimens import write_specimens
 

@@ -4,6 +4,7 @@ import io
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping
+from operator import itemgetter
 from typing import Any
 
 import cv2
@@ -13,7 +14,6 @@ from PIL import Image
 from loaderbench.audit.specimens import Specimens
 from loaderbench.dataset import Images
 from loaderbench.images.decoders import Pixels
-from loaderbench.recipe import Recipe
 from loaderbench.records import Check
 
 # Errors are root mean squares, in levels out of 255. benchmarks/audit.py shows the margins.
@@ -26,6 +26,7 @@ ALIASED_SHARE = 0.25
 # Any of these resizes is honest. The first is the tutorials'.
 _KERNELS = (Image.Resampling.BILINEAR, Image.Resampling.BOX, Image.Resampling.BICUBIC)
 _ALIASING = (cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST, cv2.INTER_NEAREST_EXACT)
+_BY_ERROR = itemgetter(0)
 _MISTAKES: dict[str, Callable[[Any], Any]] = {
     "red and blue swapped": lambda image: image[:, :, ::-1],
     "been mirrored": lambda image: image[:, ::-1],
@@ -38,23 +39,19 @@ _MISTAKES: dict[str, Callable[[Any], Any]] = {
 
 
 def check_pixels(
-    outputs: Mapping[int, list[Pixels]], source: Images, specimens: Specimens, recipe: Recipe
+    outputs: Mapping[int, list[Pixels]], source: Images, specimens: Specimens, side: int
 ) -> list[Check]:
     """`outputs` holds each photo's and patch's distinct outputs, by id."""
+    size = (side, side)
     faults: Counter[str] = Counter()
     photo_errors, patch_errors, spreads, aliased = [], [], [], []
     for index, delivered in outputs.items():
         image = Image.open(io.BytesIO(source[index])).convert("RGB")
-        left, top, width, height = recipe.crop.box(*image.size)
-        crop = image.crop((left, top, left + width, top + height))
-        size = (recipe.crop.size, recipe.crop.size)
-        honest = [np.asarray(crop.resize(size, kernel)) for kernel in _KERNELS]
-        error, output = max(
-            (
-                (min(_error(output, reference) for reference in honest), output)
-                for output in delivered
-            ),
-            key=lambda pair: pair[0],
+        fits = [
+            [_fit(output, crop, size) for crop in _central_squares(image)] for output in delivered
+        ]
+        error, output, crop, honest = max(
+            (min(options, key=_BY_ERROR) for options in fits), key=_BY_ERROR
         )
         if fault := _mistake(output, honest[0], error):
             faults[fault] += 1
@@ -63,7 +60,7 @@ def check_pixels(
             continue
         photo_errors.append(error)
         spreads.append(_error(honest[0], honest[1]))
-        if min(crop.size) >= 1.5 * size[0]:
+        if min(crop.size) >= 1.5 * side:
             quick = (cv2.resize(np.asarray(crop), size, interpolation=way) for way in _ALIASING)
             aliased.append(error > VISIBLE and min(_error(output, q) for q in quick) < error / 2)
 
@@ -75,6 +72,20 @@ def check_pixels(
         ),
         _patches(float(np.quantile(patch_errors, 0.75))),
     ]
+
+
+def _central_squares(image: Image.Image) -> list[Image.Image]:
+    """Two, where the margins cannot be equal: libraries round either way, or draw between them."""
+    side = min(image.size)
+    corners = {tuple((length - side + up) // 2 for length in image.size) for up in (0, 1)}
+    return [image.crop((left, top, left + side, top + side)) for left, top in sorted(corners)]
+
+
+def _fit(
+    output: Pixels, crop: Image.Image, size: tuple[int, int]
+) -> tuple[float, Pixels, Image.Image, list[Pixels]]:
+    honest = [np.asarray(crop.resize(size, kernel)) for kernel in _KERNELS]
+    return min(_error(output, reference) for reference in honest), output, crop, honest
 
 
 def _mistake(output: Pixels, reference: Pixels, error: float) -> str | None:

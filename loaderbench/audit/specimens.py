@@ -42,13 +42,15 @@ def write_specimens(data: Dataset, size: int, folder: Path) -> Specimens:
         files.append(folder / f"patch-{number}")
         _write_patch(photo, size, files[-1], rng)
     (folder / "chart").write_bytes(chart())
-    files += [folder / "chart"] * CHARTS
+    patches = len(files) - len(chosen)
+    # An odd number in all leaves a short last batch, which a loader may wrongly drop.
+    files += [folder / "chart"] * (CHARTS - 1 + len(files) % 2)
 
     sizes = np.array([(file.stat().st_size, *_dimensions(file)) for file in files])
     rows = np.resize(chosen, len(files))
     integers = {name: column[rows] for name, column in data.integers.items()}
     Dataset({"image": Images("/", Names(map(str, files)), sizes)}, integers).save(folder / "train")
-    return Specimens(len(chosen), len(files) - len(chosen) - CHARTS)
+    return Specimens(len(chosen), patches)
 
 
 def chart() -> bytes:

@@ -1,7 +1,6 @@
 """From stored samples to batches, and the DataLoader that runs that in workers."""
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,6 +44,19 @@ def as_tensors(batch: Mapping[str, Any]) -> Batch:
     return {name: torch.as_tensor(values) for name, values in batch.items()}
 
 
+def merge_short(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
+    """Each worker of a stream ends on a short batch. Merged, they cost the model no extra steps."""
+    short = []
+    for batch in batches:
+        if len(batch["id"]) == size:
+            yield batch
+        else:
+            short.append(batch)
+    if short:
+        parts = [torch.cat([batch[name] for batch in short]).split(size) for name in short[0]]
+        yield from (dict(zip(short[0], fields, strict=True)) for fields in zip(*parts, strict=True))
+
+
 class Fetched(Dataset[Any]):
     """A map-style dataset whose keys are lists of indices, and whose items are whole batches."""
 
@@ -63,7 +75,7 @@ def shuffled_batches(samples: int, feed: Feed) -> BatchSampler:
 
 def worker_epochs(
     batches: Any, sampler: BatchSampler | None, feed: Feed, workers: int, prefetch: int = 2
-) -> Iterator[Iterable[Batch]]:
+) -> Generator[Iterable[Batch], None, None]:
     """Epochs of a dataset of whole batches, from a DataLoader with persistent workers."""
     loader = DataLoader(
         batches,
@@ -78,7 +90,7 @@ def worker_epochs(
         generator=torch.Generator().manual_seed(feed.seed + 1),
     )
     try:
-        for _ in itertools.count():
+        while True:
             yield map(as_tensors, loader)
     finally:
         # The DataLoader has no public way to end persistent workers.

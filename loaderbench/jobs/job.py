@@ -49,8 +49,10 @@ class Link:
             self._connection.recv_bytes()
 
     @contextmanager
-    def importing(self) -> Iterator[None]:
+    def importing(self, *, gpu: bool = False) -> Iterator[None]:
         """Imports, after which the job counts as started and `--timeout` applies."""
+        if not gpu:  # FFCV starts CUDA wherever it sees a GPU, at a cost in time and memory.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         # Later collections then skip the libraries' million objects: a pause of 100 ms at a
         # random moment in a trial, and pages copied in every forked worker.
         gc.disable()

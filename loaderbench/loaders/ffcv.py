@@ -121,6 +121,7 @@ class FFCV(Loader):
                 yield (dict(zip(copy.schema, batch, strict=True)) for batch in batches)
             finally:
                 _end(batches)
+            del batches  # Its buffers must be freed before the next epoch takes new ones.
 
 
 class _Rows:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -51,7 +52,7 @@ class WebDataset(CallbackLoader):
     def epochs(self, copy: Copy, feed: Feed) -> Iterator[Iterable[Batch]]:
         import webdataset as wds
 
-        from loaderbench.images.batches import worker_epochs
+        from loaderbench.images.batches import merge_short, worker_epochs
 
         batcher = self.batcher(copy, feed)
 
@@ -73,4 +74,6 @@ class WebDataset(CallbackLoader):
             wds.detshuffle(self.buffer, seed=feed.seed),
             wds.batched(feed.batch_size, collation_fn=collate),
         )
-        yield from worker_epochs(pipeline, None, feed, self.workers, self.prefetch)
+        with closing(worker_epochs(pipeline, None, feed, self.workers, self.prefetch)) as epochs:
+            for epoch in epochs:
+                yield merge_short(epoch, feed.batch_size)

@@ -113,6 +113,10 @@ def ceiling(summary: Summary) -> str | None:
         return None
     top = figures.rate(summary.ceiling["samples_per_s"].value)
     text = f"Ceiling: {top} samples/s, with one batch replayed to the same step."
+    if any(row.entry.pipeline and row.trials for row in summary.loaders):
+        return (
+            f"{text} That batch holds {summary.result.workload.options.get('batch_size')} samples."
+        )
     if summary.result.plan.measure == "tta":
         return f"{text} The loaders' rates include evaluation."
     return text
@@ -193,15 +197,16 @@ def caveats(summary: Summary) -> Iterator[str]:
         yield f"Left out for all loaders: {count} ({shown}{', …' * (len(data.left_out) > 3)})."
     if data and data.converted:
         yield f"{units.counted(data.converted, 'image')} had to be converted to upright RGB."
+    whole = {r.index for r in measured if any(t.timing.epoch_ends_s for t in r.trials.values())}
+    if unproven := [row for row in measured if row.checks and row.index not in whole]:
+        yield (
+            f"No trial of {names(unproven)} ran a whole epoch, so samples dropped at full size "
+            'would not show. "loaderbench audit" checks that.'
+        )
     if disturbed := [row for row in measured if row.disturbed]:
         count = units.counted(sum(row.disturbed for row in disturbed), "trial")
         yield f"Other work on the machine disturbed {count}, of {names(disturbed)}."
-    if result.plan.page_cache == "warm":
-        shares = ((row, reads.share_from_storage(row, result) or 0) for row in measured)
-        if cold := [row for row, share in shares if share > reads.WARM_SHARE]:
-            yield f"The page cache was meant to be warm, but {names(cold)} read from storage."
-    elif result.plan.measure == "tta" and not result.plan.exceeds_memory:
-        yield "Only the first epoch of each trial was cold."
+    yield from _read_caveats(measured, result)
     stored = [row for row in measured if row.entry.prepared]
     systems = _grouped(
         stored, lambda row: row.entry.prepared.file_system if row.entry.prepared else ""
@@ -209,6 +214,20 @@ def caveats(summary: Summary) -> Iterator[str]:
     if len(systems) > 1:
         places = "; ".join(f"{names(group)} on {system}" for system, group in systems.items())
         yield f"The loaders read from different file systems: {places}."
+
+
+def _read_caveats(rows: list[Row], result: Result) -> Iterator[str]:
+    found = ((row, reads.share_from_storage(row, result)) for row in rows)
+    shares = [(row, share) for row, share in found if share is not None]
+    if result.plan.page_cache == "warm":
+        if cold := [row for row, share in shares if share > reads.WARM_SHARE]:
+            yield f"The page cache was meant to be warm, but {names(cold)} read from storage."
+    elif result.plan.measure == "tta":
+        if not result.plan.exceeds_memory:
+            yield "Only the first epoch of each trial was cold."
+    elif ahead := [(row, share) for row, share in shares if share < reads.FULLY_COLD_SHARE]:
+        parts = units.listed([f"{row.spec} ({share:.0%})" for row, share in ahead])
+        yield f"Reading ahead flatters {parts}: only that share came from storage while timed."
 
 
 def _grouped(rows: list[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:

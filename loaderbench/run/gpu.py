@@ -2,12 +2,15 @@
 
 import os
 import statistics
+import time
 from collections.abc import Callable
 from typing import Any
 
 import pynvml
 
 from loaderbench.records import GpuUsage
+
+SAMPLE_PERIOD_S = 1.0  # the longest over which the driver averages
 
 
 def first_gpu() -> Any | None:
@@ -33,9 +36,12 @@ class GpuMeter:
         self._utilizations: list[float] = []
         self._memory: list[int] = []
         self._energy_mj: int | None = None
+        self._settled = 0.0
+        self._provisional = False
 
     def open_window(self) -> None:
         self._utilizations.clear()
+        self._settled = time.monotonic() + SAMPLE_PERIOD_S
         self._energy_mj = self._ask(pynvml.nvmlDeviceGetTotalEnergyConsumption)
 
     def sample(self) -> float | None:
@@ -43,12 +49,18 @@ class GpuMeter:
         if memory := self._ask(pynvml.nvmlDeviceGetMemoryInfo):
             self._memory.append(memory.used)
         if rates := self._ask(pynvml.nvmlDeviceGetUtilizationRates):
-            self._utilizations.append(rates.gpu / 100)
-            return self._utilizations[-1]
+            share: float = rates.gpu / 100
+            # Early in the window it partly describes start-up, so it serves only until the next.
+            if self._provisional:
+                self._utilizations.clear()
+            self._provisional = time.monotonic() < self._settled
+            self._utilizations.append(share)
+            return share
         return None
 
     def close_window(self) -> GpuUsage:
         energy_mj = self._ask(pynvml.nvmlDeviceGetTotalEnergyConsumption)
+        self.sample()  # A short window has no other.
         known = energy_mj is not None and self._energy_mj is not None
         return GpuUsage(
             utilization=statistics.fmean(self._utilizations) if self._utilizations else None,

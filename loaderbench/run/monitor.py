@@ -25,6 +25,11 @@ class _Counters(NamedTuple):
     own_s: float
     read_bytes: int | None
 
+    def read_since(self, earlier: "_Counters") -> int | None:
+        if self.read_bytes is None or earlier.read_bytes is None:
+            return None
+        return max(0, self.read_bytes - earlier.read_bytes)
+
 
 class Monitor(Observer):
     """Follows a trial's marks: "start" of its clock, opening of its "window", and "stop"."""
@@ -41,26 +46,23 @@ class Monitor(Observer):
         self._guard = guard
 
     def marked(self, name: str) -> None:
-        if name == "start":
-            memory_bytes = _pss(self._guard.children(recursive=True))
-            self._readings.append(Reading(0, 0, memory_bytes))
+        if name == "start":  # The trial waits, and its clock starts once this is done.
+            self._readings.append(Reading(0, 0, _pss(self._guard.children(recursive=True))))
             self._due = time.perf_counter() + INTERVAL_S
         self._marks[name], processes = self._count()
-        if name == "window" and self._gpu:
-            self._gpu.open_window()
+        if name == "window":
+            if self._gpu:
+                self._gpu.open_window()
+            self._read(self._marks[name], processes)
         if name == "stop":
             self._finish(processes)
 
     def tick(self) -> None:
-        if time.perf_counter() < self._due:
-            if self._due == math.inf:
-                self._also.tick()
-            return
-        began = time.thread_time()
-        self._read(*self._count())
-        self._also.tick()
-        cost_s = time.thread_time() - began
-        self._due = time.perf_counter() + max(INTERVAL_S, cost_s / (BUDGET * usable_cores()))
+        if time.perf_counter() >= self._due:
+            self._read(*self._count())
+            self._also.tick()
+        elif self._due == math.inf:
+            self._also.tick()
 
     def _count(self) -> tuple[_Counters, list[psutil.Process]]:
         """An exited process lives on in its parent's totals, and the guard adopts orphans."""
@@ -76,7 +78,7 @@ class Monitor(Observer):
         return _Counters(now, tree_s, _machine_busy_s(), time.thread_time(), reads), processes
 
     def _read(self, counters: _Counters, processes: list[psutil.Process]) -> None:
-        start = self._marks["start"]
+        start, began = self._marks["start"], time.thread_time()
         self._readings.append(
             Reading(
                 time_s=round(counters.time_s - start.time_s, 3),
@@ -85,13 +87,15 @@ class Monitor(Observer):
                 gpu_utilization=self._gpu.sample() if self._gpu else None,
             )
         )
+        cost_s = time.thread_time() - began
+        self._due = time.perf_counter() + max(INTERVAL_S, cost_s / (BUDGET * usable_cores()))
 
     def _finish(self, processes: list[psutil.Process]) -> None:
         """The trial waits for this, with its workers still alive."""
-        self._due = math.inf
         start, first, last = (self._marks[name] for name in ("start", "window", "stop"))
         gpu = self._gpu.close_window() if self._gpu else None
         self._read(last, processes)
+        self._due = math.inf
         span_s = last.time_s - first.time_s
         tree, machine, own = (
             max(0, getattr(last, name) - getattr(first, name)) / span_s
@@ -100,14 +104,14 @@ class Monitor(Observer):
         # Under a container's quota, other work may run on cores that this one could not have used.
         spare = len(os.sched_getaffinity(0)) - usable_cores()
         stride = math.ceil(len(self._readings) / MOST_READINGS)
-        known = last.read_bytes is not None and start.read_bytes is not None
         self.usage = Usage(
             cpu_cores=tree,
             other_cores=max(0, machine - tree - own - spare),
             monitor_cores=own,
             memory_bytes=max(reading.memory_bytes for reading in self._readings),
             mapped_bytes=_mapped_bytes(processes, self._copy) if self._copy else 0,
-            read_bytes=max(0, (last.read_bytes or 0) - (start.read_bytes or 0)) if known else None,
+            read_bytes=last.read_since(start),
+            window_read_bytes=last.read_since(first),
             readings=self._readings[::-stride][::-1],
             gpu=gpu,
         )

@@ -7,10 +7,14 @@ import re
 import socket
 from typing import Any
 
-_SECRET_NAME = re.compile(
-    r"(?i)secret|token(?!i[sz]|s)|passw|credential|(?:^|_|api|access)key(?:$|_)"
+_SECRET_WORDS = r"secret|token(?!i[sz]|s)|passw|credential|signature|authorization"
+_SECRET_NAME = re.compile(rf"(?i){_SECRET_WORDS}|(?:^|_|api|access)key(?:$|_)")
+# As in token=…, token='…', {'api_key': '…'} and Authorization: Bearer …
+_SECRET_SETTING = re.compile(
+    rf"(?i)((?:{_SECRET_WORDS}|(?:\b|_|api|access)key(?![a-z]))[\w-]{{0,40}}['\"]?\s*[=:]\s*['\"]?"
+    r"|\bbearer )(?:(?:bearer|basic) )?[^\s,\]}'\"&]+"
 )
-_SECRET_SETTING = re.compile(r"\b(\w+)(\s*=\s*)[^\s,\]'\"&]+")
+_URL_QUERY = re.compile(r"(://[^\s?'\"]*)\?[^\s,\]'\"]*")
 _URL_USER = re.compile(r"(?<=://)[^/\s@]+@")
 # From the root or a home folder. Only the last part is kept. Folders may have
 # spaces in their names, but not at their ends.
@@ -26,10 +30,8 @@ def public(text: str) -> str:
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name) and len(value) >= 8:
             text = text.replace(value, "***")
-    text = _SECRET_SETTING.sub(
-        lambda match: f"{match[1]}{match[2]}***" if _SECRET_NAME.search(match[1]) else match[0],
-        text,
-    )
+    text = _URL_QUERY.sub(r"\1", text)
+    text = _SECRET_SETTING.sub(r"\1***", text)
     text = _URL_USER.sub("", text)
     text = _PATH.sub(lambda match: match[0] if match[0].startswith(_SHARED) else "", text)
     for name, stand_in in _identities().items():

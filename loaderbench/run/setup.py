@@ -5,7 +5,7 @@ import functools
 from pathlib import Path
 from typing import Any, TypeVar
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from loaderbench import plugins, specs, units
 from loaderbench.audit.job import Findings, ProbeJob
@@ -14,7 +14,7 @@ from loaderbench.data.copies import PrepareJob
 from loaderbench.errors import UsageError
 from loaderbench.jobs.job import Job
 from loaderbench.jobs.launch import JobFailed, Observer, launch
-from loaderbench.records import DataFacts, Entry, Prepared
+from loaderbench.records import DataFacts, Entry, Prepared, Traits
 from loaderbench.run import describe
 from loaderbench.run.machine import core_versions, describe_machine
 from loaderbench.run.privacy import public, public_options
@@ -86,6 +86,8 @@ class Setup:
             spec=public(spec.text),
             name=public(spec.name),
             options=public_options(info.entry.options),
+            skipped=info.entry.skipped and public(info.entry.skipped),
+            traits=Traits(**public_options(asdict(info.entry.traits))),
         )
         return Contestant(spec, entry, info.stored)
 

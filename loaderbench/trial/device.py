@@ -62,7 +62,9 @@ class Cuda(Cpu):
         compute.wait_event(self._copied)
         for tensor in moved.values():
             tensor.record_stream(compute)  # or the next copy could be given this memory
-        return moved
+        if own := {name: tensor.clone() for name, tensor in batch.items() if tensor.is_cuda}:
+            self._copied.record()  # The loader may refill these on its own stream, once released.
+        return moved | own
 
     def release(self) -> None:
         self._copied.synchronize()  # the copy alone, never the step

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
+from torch.utils.data import default_collate, default_convert
 
 from loaderbench.contracts import Batch, Feed
 from loaderbench.dataset import Dataset
 from loaderbench.host import usable_cores
 
 ENDLESS = math.inf  # the samples in an epoch of `replay`
-MOST_FIELDS_ALIKE = 3  # such as two views of each image, or inputs, mask and targets
 
 
 def blank_batch(feed: Feed) -> Batch:
@@ -46,16 +46,24 @@ def pipeline(make: Callable[[], Any]) -> Iterator[Iterable[Any]]:
         kind = type(batches).__name__
         raise TypeError(f"the function must return an iterable of batches, not {kind}")
     while True:
-        yield batches
+        # A DataLoader's own collation gives a batch's fields as a list, never its samples.
+        collated = getattr(batches, "collate_fn", None) in (default_collate, default_convert)
+        yield (tuple(b) if isinstance(b, list) else b for b in batches) if collated else batches
         if isinstance(batches, Iterator):
             batches = make()
 
 
 def samples_in(batch: Any) -> int:
-    """The size of an array, of a tuple, list or dict of fields, or of a list of samples."""
+    """The size of an array, of a tuple or dict of fields, or of a list that is not ambiguous."""
     if shape := getattr(batch, "shape", None):
         return int(shape[0])
-    if isinstance(batch, list) and _holds_samples(batch):
+    if isinstance(batch, list) and _alike(batch):
+        first = batch[0]
+        if getattr(first, "shape", None) or (isinstance(first, list | tuple) and _alike(first)):
+            raise TypeError(
+                f"a batch is a list of {len(batch)} like items, which could be its fields or its "
+                "samples: yield a tuple or dict of fields, such as (images,)"
+            )
         return len(batch)
     if isinstance(batch, Mapping | list | tuple):
         fields = list(batch.values() if isinstance(batch, Mapping) else batch)
@@ -70,9 +78,5 @@ def samples_in(batch: Any) -> int:
     )
 
 
-def _holds_samples(items: list[Any]) -> bool:
-    """A DataLoader gives a batch's fields as a list too, but fields differ where samples agree."""
-    kinds = {(type(i), getattr(i, "dtype", None), getattr(i, "ndim", None)) for i in items}
-    if len(kinds) != 1:
-        return False
-    return not getattr(items[0], "shape", None) or len(items) > MOST_FIELDS_ALIKE
+def _alike(items: Iterable[Any]) -> bool:
+    return len({(type(i), getattr(i, "dtype", None), getattr(i, "ndim", None)) for i in items}) == 1

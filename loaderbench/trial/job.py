@@ -38,7 +38,7 @@ class TrialJob(Job[Measured], frozen=True):
     audited: bool = False
 
     def run(self, link: Link) -> Measured:
-        with link.importing():
+        with link.importing(gpu=self.bench.device == "cuda" or self.feeder == "pipeline"):
             from loaderbench.trial.measure import Measurement
 
             measurement = Measurement(self, link)

@@ -34,7 +34,7 @@ class Ledger:
             sizes.append(len(columns[0]))
             if self._on_gpu or any(column.is_cuda for column in columns):
                 # Reading them now would wait for the GPU.
-                rows = [column.to("cuda", torch.int64, non_blocking=True) for column in columns]
+                rows = [c.clone().to("cuda", torch.int64, non_blocking=True) for c in columns]
                 self._on_gpu.append(torch.stack(rows, 1))
             else:
                 rows_array = np.empty((sizes[-1], len(columns)), np.int64)

@@ -59,12 +59,11 @@ class Clock:
         return value
 
     def stop(self) -> Timing:
+        if self.window_start_s is None or self.samples == self._samples_before:
+            raise LoaderStopped(f"{self.batches} batches are too few to time: use more data")
         busy_s = self._busy_s() - self._busy_before
-        assert self.window_start_s is not None
         window_s = self.now() - self.window_start_s
         self._link.mark("stop", wait=True)
-        if self.samples == self._samples_before:
-            raise LoaderStopped("an epoch of one batch is too short to time: use more data")
         return Timing(
             startup_s=self.startup_s,
             window_start_s=self.window_start_s,
@@ -142,14 +141,15 @@ class SteadyWindow(Goal):
 
 
 class FirstEpochs(Goal):
-    """From the first batch to the end of an epoch, or until the time is up."""
+    """To the end of an epoch, or until the time is up. Each worker's first batch is start-up's."""
 
-    def __init__(self, epochs: int, longest_s: float) -> None:
-        self._epochs, self._longest_s = epochs, longest_s
+    def __init__(self, epochs: int, longest_s: float, first_batches: int) -> None:
+        self._epochs, self._longest_s, self._first_batches = epochs, longest_s, first_batches
 
     def after_batch(self, clock: Clock) -> bool:
-        if clock.window_start_s is None:  # The first batch was read during start-up.
-            clock.open_window()
+        if clock.window_start_s is None:
+            if clock.batches >= self._first_batches:
+                clock.open_window()
             return False
         return clock.now() - clock.window_start_s >= self._longest_s
 

@@ -122,8 +122,11 @@ class Measurement:
         assert bench.data
         # A throwaway model warms the kernels, so the real one starts from its seeded weights.
         spare = ModelStep(self._device, self._workload, bench.data, self._job.seed)
+        blank = feeders.blank_batch(self._feed)
         for _ in range(WARM_UP_STEPS):
-            spare(feeders.blank_batch(self._feed), batch_size)
+            spare(blank, batch_size)
+        if last := bench.data.train % batch_size:  # Each new shape costs the kernels a plan.
+            spare({name: rows[:last] for name, rows in blank.items()}, last)
         if self._validation:
             spare.score(self._validation)
         self._device.reset()
@@ -151,9 +154,9 @@ class Measurement:
         if job.goal == "steady":
             return loop.SteadyWindow(window_s, self._epoch_samples, self._workers)
         if job.goal == "cold":
-            return loop.FirstEpochs(1, loop.LONGEST_WINDOW * window_s)
+            return loop.FirstEpochs(1, loop.LONGEST_WINDOW * window_s, self._workers)
         if job.goal == "two epochs":
-            return loop.FirstEpochs(2, math.inf)
+            return loop.FirstEpochs(2, math.inf, 1)
         assert isinstance(step, ModelStep) and self._data
         goal = math.inf if job.stop_score is None else job.stop_score
         return loop.ToScore(

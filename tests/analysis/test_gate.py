@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from loaderbench import UsageError
 from loaderbench.analysis.gate import check
 from loaderbench.analysis.summary import summarise
-from loaderbench.records import Check, Failure
+from loaderbench.records import Check, Failure, Reading
 from loaderbench.store import save_result
 
 CI = {"measure": "throughput", "rounds": 10, "noise": 0.02}
@@ -40,6 +40,16 @@ def test_each_kind_of_regression_is_caught_alone(change, metric):
     assert (outcome.exit_status, regressed(outcome)) == (1, [("a", metric)])
 
 
+def test_memory_growth_that_falls_is_better_and_one_not_measured_is_said_to_be():
+    outcome = check(made(Planted("a", growth_bytes=6e6), seed=0), made(), 0.05)
+    states = {c.metric: c.state for c in outcome.changes if c.spec == "a"}
+    assert (outcome.exit_status, states["memory_growth_bytes"]) == (0, "better")
+    result = made().result
+    trials = [replace(t, timing=replace(t.timing, epoch_ends_s=[])) for t in result.trials]
+    remarks = check(made(), summarise(replace(result, trials=trials)), 0.05).remarks
+    assert "a: memory growth is not judged" in remarks[0]
+
+
 def test_a_change_must_be_both_large_and_significant():
     small = check(made(seed=0, noise=1e-3), made(Planted("a", rate=1460), noise=1e-3), 0.05)
     assert small.exit_status == 0 and small.changes[0].worse_by.low > 0
@@ -57,6 +67,22 @@ def test_a_changed_machine_neither_raises_an_alarm_nor_hides_a_slowdown(speed):
     assert (
         sum(check(made(seed=-s), made(slow, s, speed), 0.05).exit_status == 1 for s in seeds) >= 90
     )
+
+
+def test_a_start_up_on_one_core_is_not_scaled_by_the_cores_that_were_taken():
+    def compiling(free_cores):
+        loader = Planted("a", rate=750 * free_cores, startup_s=8, cpu_ms=4 / 3)
+        result = made_up.result([loader], noise=1e-3, seed=free_cores)
+        start = [Reading(0, 0, 1), Reading(8, 8, 1)]
+        trials = [replace(t, usage=replace(t.usage, readings=start)) for t in result.trials]
+        controls = [replace(control, cores=free_cores) for control in result.controls]
+        return summarise(replace(result, trials=trials, controls=controls))
+
+    for outcome in (
+        check(compiling(1), compiling(2), 0.05),
+        check(compiling(2), compiling(1), 0.05),
+    ):
+        assert max(abs(change.worse_by.value) for change in outcome.changes) < 0.01
 
 
 def test_a_faster_machine_is_no_regression_where_an_emulated_step_sets_the_pace():

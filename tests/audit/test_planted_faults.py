@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 from auditing import Audit
 from driving import planted, run, run_json, scanned
+from PIL import Image
 
 from loaderbench import find_loader
 
@@ -18,6 +20,7 @@ def findings(name, data, folder, part, **options):
 @pytest.mark.parametrize(
     ("name", "check", "outcome", "words"),
     [
+        ("DropsLastBatch", "coverage", "fail", "never came"),
         ("IgnoresTheSeed", "new seed", "fail", "same batches came again with another seed"),
         ("SwapsChannels", "pixels", "fail", "red and blue swapped"),
         ("SwapsChannelsFromTheSecondEpoch", "pixels", "fail", "red and blue swapped"),
@@ -78,6 +81,15 @@ def test_a_small_shuffle_buffer_is_judged_at_full_size(buffer, outcome, tmp_path
 @pytest.mark.parametrize("name", ["Honest", "Bicubic"])
 def test_an_honest_loader_passes_the_probe(name, tmp_path):
     assert findings(name, PHOTOS, tmp_path, "probe") == {}
+
+
+def test_images_whose_sides_differ_by_a_pixel_may_be_cropped_either_way(tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(40):
+        (tmp_path / "data" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        pixels = rng.integers(256, size=(16 + number % 2, 17 - number % 2, 3), dtype=np.uint8)
+        Image.fromarray(pixels).save(tmp_path / "data" / "ab"[number % 2] / f"{number}.png")
+    assert findings("Honest", tmp_path / "data", tmp_path, "probe") == {}
 
 
 def test_an_honest_order_passes_on_twenty_seeds(tmp_path):

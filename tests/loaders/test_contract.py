@@ -9,7 +9,7 @@ from driving import CHECKOUT, SMALL, require_loader, require_shared, run_json, s
 from loader_contract import Deliver
 from PIL import Image
 
-from loaderbench import plugins, specs
+from loaderbench import plugins
 from loaderbench.jobs.launch import launch
 from loaderbench.recipe import CentreCrop, RandomResizedCrop, Recipe
 
@@ -44,12 +44,8 @@ def test_every_sample_comes_once_an_epoch_with_its_label_from_a_moved_copy(deliv
     assert found.forms == {"torch.uint8 (3, 32, 32)"}
 
 
-def test_batches_are_full_but_for_one_a_worker(delivered):
-    spec, _, found = delivered
-    workers = plugins.make_loader(specs.parse(spec)).workers
-    for sizes in found.sizes:
-        assert max(sizes) == 32
-        assert sum(size < 32 for size in sizes) <= max(1, workers)
+def test_every_loader_gives_the_model_the_same_number_of_steps(delivered):
+    assert delivered[2].sizes == [[32] * 10 + [1]] * 3
 
 
 def test_a_class_sorted_source_is_well_shuffled_and_anew_each_epoch(delivered):

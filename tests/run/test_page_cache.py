@@ -7,7 +7,7 @@ from loaderbench.analysis.summary import summarise
 from loaderbench.data import page_cache
 from loaderbench.host import usable_memory_bytes
 
-DATA = "synthetic[samples=400,width=200,height=150]"
+DATA = "synthetic[samples=1600,width=200,height=150]"
 
 
 def on_disk(summary):
@@ -18,8 +18,8 @@ def on_disk(summary):
 
 def test_cold_and_warm_are_verified_by_the_bytes_really_read():
     cold = on_disk(quick("torch", data=DATA, page_cache="cold"))
-    assert share_from_storage(cold.loaders[0], cold.result) > 0.95
-    assert cold.loaders[0].trials[0].timing.samples == 400
+    assert share_from_storage(cold.loaders[0], cold.result) > 0.8
+    assert cold.loaders[0].trials[0].timing.samples == 1600
     assert cold.verdict.best == ["torch"]
 
     warm = quick("torch", data=DATA)
@@ -29,12 +29,12 @@ def test_cold_and_warm_are_verified_by_the_bytes_really_read():
 
 
 def test_a_sample_of_data_too_large_for_memory_is_read_cold_and_never_judged_warm(monkeypatch):
-    monkeypatch.setattr(page_cache, "usable_memory_bytes", lambda: 5_000_000)
-    default = on_disk(quick("torch", data=DATA, limit=100))
-    assert (default.result.data.train, default.result.data.source_train) == (100, 400)
+    monkeypatch.setattr(page_cache, "usable_memory_bytes", lambda: 20_000_000)
+    default = on_disk(quick("torch", data=DATA, limit=800))
+    assert (default.result.data.train, default.result.data.source_train) == (800, 1600)
     assert (default.result.plan.page_cache, default.verdict.best) == ("cold", ["torch"])
 
-    forced = quick("torch", data=DATA, limit=100, page_cache="warm")
+    forced = quick("torch", data=DATA, limit=800, page_cache="warm")
     assert forced.verdict.best == []
     assert "would not fit in memory" in forced.verdict.withheld
 

@@ -24,6 +24,11 @@ def somebody(monkeypatch):
         ("refused by gpu-7.lab.example and gpu-7", "refused by HOST and HOST"),
         ("key hunter2hunter2 is wrong", "key *** is wrong"),
         ("mine.py:Mine[api_key=abc,workers=2]", "mine.py:Mine[api_key=***,workers=2]"),
+        ("load(token='abc123', n=2)", "load(token='***', n=2)"),
+        ("{'api_key': 'sk-1', 'monkey': 'x'}", "{'api_key': '***', 'monkey': 'x'}"),
+        ("Authorization: Bearer abc.def", "Authorization: ***"),
+        ("GET https://h.example/a.tar?sig=abc&x=1 failed", "GET https://h.example/a.tar failed"),
+        ("KeyError: 'label'", "KeyError: 'label'"),
         ("s3://id:pw@bucket/x", "s3://bucket/x"),
         (
             "enlarge /dev/shm, 3/4 of it, in src/train.py",

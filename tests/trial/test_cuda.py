@@ -25,6 +25,17 @@ def test_a_pinned_buffer_may_be_reused_after_release_while_steps_are_still_queue
     assert [int(total) for total in sums] == [value << 24 for value in range(8)]
 
 
+def test_a_buffer_on_the_gpu_may_be_refilled_on_another_stream_after_release():
+    device, buffer, own = Cuda(), torch.ones(1 << 20, device="cuda"), torch.cuda.Stream()
+    batch = device.put({"image": buffer})
+    torch.cuda._sleep(CYCLES)
+    total = batch["image"].sum()
+    device.release()
+    with torch.cuda.stream(own):
+        buffer.zero_()
+    assert int(total) == 1 << 20
+
+
 def test_copies_do_not_wait_for_earlier_steps():
     device, batch = Cuda(), {"image": torch.zeros(1 << 20).pin_memory()}
     spare = [device.put(batch) for _ in range(2)]  # so that no memory is allocated below

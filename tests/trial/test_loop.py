@@ -42,12 +42,12 @@ def test_a_stretch_outlasts_what_many_workers_could_have_queued(monkeypatch):
     assert timing.window_samples == 32 * 25 * 10
 
 
-def test_a_cold_window_is_the_first_epoch_after_its_first_batch(monkeypatch):
-    timing = timed(loop.FirstEpochs(1, 30), monkeypatch, 50)
+def test_a_cold_window_is_the_first_epoch_after_each_workers_first_batch(monkeypatch):
+    timing = timed(loop.FirstEpochs(1, 30, 4), monkeypatch, 50)
     assert (timing.samples, timing.window_samples, timing.window_s) == (
         500,
-        490,
-        pytest.approx(0.49),
+        460,
+        pytest.approx(0.46),
     )
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 
 from loaderbench import units
 from loaderbench.analysis import payback
-from loaderbench.analysis.break_even import last_overtaken
 from loaderbench.analysis.prices import USD_A_GB_MONTH
 from loaderbench.analysis.rows import Row
 from loaderbench.records import Price
@@ -66,8 +65,8 @@ def price(price: Price) -> str:
 
 
 def _with_conversions(view: View, unit: str) -> Iterator[str]:
-    if found := last_overtaken(view.summary):
-        after = units.counted(math.ceil(found.after), unit)
+    if found := payback.last_overtaken(view.summary.ranking, view.result):
+        after = units.counted(int(found.after), unit)
         yield (
             f"With conversions counted, {found.other.spec} is cheaper at first, and "
             f"{found.row.spec} passes it after about {after}."

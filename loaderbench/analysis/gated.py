@@ -1,0 +1,76 @@
+"""The figures that the CI gate compares, by round, with the machine's drift taken out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from loaderbench.analysis import drift
+from loaderbench.analysis.rows import Row
+from loaderbench.records import Control, Result
+
+FEWEST_ROUNDS = 3
+STARTUP_FLOOR_S = 0.25
+CPU_FLOOR_S = 0.02  # two ticks of the kernel's clock
+GROWTH_EPOCHS = 10  # Growth matters if it would pass the tolerance within this many epochs.
+_Figures = dict[str, float]
+
+
+class Series(NamedTuple):
+    """One figure of one loader, by round in both runs, turned so that more is worse."""
+
+    metric: str
+    before: Sequence[float]
+    now: Sequence[float]
+    floor: float  # the least change that matters, where that is more than the tolerance
+
+
+def gated_series(
+    before: Row, now: Row, old: Result, new: Result, tolerance: float
+) -> Iterator[Series]:
+    runs = [(before, drift.controls_of(old)), (now, drift.controls_of(new))]
+    sensitivity = drift.Sensitivity(before, now, new)
+
+    def adjusted(
+        metric: str, value: Callable[[_Figures, Control], float], floor: float = 0
+    ) -> Series:
+        first, second = (
+            [value(_round(row, r), controls[r]) for r in row.trials if r in controls]
+            for row, controls in runs
+        )
+        return Series(metric, first, second, floor)
+
+    def as_measured(metric: str, floor: float = 0) -> Series:
+        first, second = (list(row.values.get(metric, {}).values()) for row, _ in runs)
+        return Series(metric, first, second, floor)
+
+    def startup(found: _Figures, control: Control) -> float:
+        return found["startup_s"] * sensitivity.starting(control)
+
+    def time_to_target(found: _Figures, control: Control) -> float:
+        # At the baseline's count of samples, or the luck of the seeds would pass for a change.
+        count = before.metrics["samples_to_target"].value
+        running_s = (found["tta_s"] - found["startup_s"]) * count / found["samples_to_target"]
+        # Back in seconds of the baseline's machine, since the two factors have different scales.
+        usual = next(iter(runs[0][1].values()))
+        return startup(found, control) / sensitivity.starting(usual) + running_s * (
+            sensitivity.running(control) / sensitivity.running(usual)
+        )
+
+    if new.plan.measure == "tta":
+        yield adjusted("tta_equal_s", time_to_target)
+        yield as_measured("samples_to_target")
+    yield adjusted("samples_per_s", lambda f, c: sensitivity.running(c) / f["samples_per_s"])
+    yield adjusted("startup_s", startup, STARTUP_FLOOR_S / before.metrics["startup_s"].value)
+    # A pipeline that only sleeps may use less CPU than the kernel can count.
+    cpu_s = min(t.usage.cpu_cores * t.timing.window_s for r, _ in runs for t in r.trials.values())
+    if cpu_s > 0:
+        metric = "cpu_ms_per_sample"
+        yield adjusted(metric, lambda f, c: f[metric] * c.work_per_cpu_s, CPU_FLOOR_S / cpu_s)
+    yield as_measured("memory_bytes")
+    floor = tolerance * before.metrics["memory_bytes"].value / GROWTH_EPOCHS
+    growth = as_measured("memory_growth_bytes", floor)
+    if min(len(growth.before), len(growth.now)) >= FEWEST_ROUNDS:
+        yield growth
+
+
+def _round(row: Row, round: int) -> _Figures:
+    return {name: values[round] for name, values in row.values.items() if round in values}
