@@ -1,6 +1,6 @@
 """The audit's margins: honest loaders on many seeds, beside the mildest planted faults.
 
-    python benchmarks/audit.py DATA [SEEDS [SIZE]]
+    python benchmarks/audit.py DATA [SEEDS [SIZE [LOADER ...]]]
 
 Targets: no honest loader gets a note or fails; the probe takes under 15 s beyond start-up.
 """
@@ -48,14 +48,14 @@ class Seeds(Job[tuple[float, list[Check]]], frozen=True):
         return probe_s, checks
 
 
-def main(data, seeds=20, size=64):
+def main(data, seeds=20, size=64, *loaders):
     from audit import Seeds  # under the name that the job's process will import
 
     os.environ["PYTHONPATH"] = f"{HERE}:{HERE.parent / 'tests'}"
     scan, _ = Classify().read(Source(data, None, 0, Cache.at(None), lambda _: None))
     faulty = [f"{HERE.parent}/tests/planted/unfair.py:{name}" for name in MILD]
     met = True
-    for spec in [*plugins.CORE_LOADERS, *faulty]:
+    for spec in loaders or [*plugins.CORE_LOADERS, *faulty]:
         honest = spec not in faulty
         probe_s, checks = launch(
             Seeds(spec, str(scan / "train"), int(seeds) if honest else 1, int(size))
@@ -63,7 +63,7 @@ def main(data, seeds=20, size=64):
         figures = defaultdict(list)
         for check in checks:
             figures[check.name] += [] if check.figure is None else [check.figure]
-        flagged = sorted({f"{c.name} {c.outcome}" for c in checks if c.outcome != "pass"})
+        flagged = sorted({f"{c.name} {c.outcome}" for c in checks if c.outcome in ("note", "fail")})
         ranges = "  ".join(f"{n} {min(figures[n]):.2f}..{max(figures[n]):.2f}" for n in SHOWN)
         print(
             f"{spec.rpartition(':')[2]:<25} {probe_s:4.1f} s  {ranges}  {flagged or 'passed'}",

@@ -110,7 +110,7 @@ class Check(Struct, frozen=True):
     """One finding of the audit. A "note" is a tolerable difference; a "fail" is unfair."""
 
     name: str
-    outcome: Literal["pass", "note", "fail"]
+    outcome: Literal["unjudged", "pass", "note", "fail"]
     detail: str
     figure: float | None = None
 
@@ -163,6 +163,7 @@ class Timing(Struct, frozen=True):
     window_samples: PositiveCount
     window_wait_s: Signed
     samples: PositiveCount
+    batches: PositiveCount
     epoch_ends_s: list[Positive]
     evaluations: list[Evaluation]
 
@@ -200,9 +201,9 @@ class Usage(Struct, frozen=True):
     memory_bytes: PositiveCount
     mapped_bytes: Count
     read_bytes: Count | None
+    window_read_bytes: Count | None
     readings: list[Reading]
     gpu: GpuUsage | None
-    window_read_bytes: Count | None = None
 
 
 class Trial(Struct, frozen=True):

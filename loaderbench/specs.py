@@ -29,7 +29,9 @@ def parse(text: str) -> Spec:
     for pair in filter(str.strip, (match["options"] or "").split(",")):
         name, _, value = (part.strip() for part in pair.partition("="))
         if not value:
-            raise UsageError(f'"{name}" in {text} has no value. Write {name}=VALUE.')
+            raise UsageError(
+                f'"{name}" in {text} has no value. Write option=value, or option=1|2 for a grid.'
+            )
         if name in options:
             raise UsageError(f'"{name}" is given twice in {text}.')
         options[name] = value

@@ -137,6 +137,7 @@ def _trial(index, number, loader, tta, pace, rng, noise, luck):
         samples - warm_up,
         0.3 * window_s,
         samples,
+        samples // 32,
         ends,
         evaluations,
     )
@@ -152,7 +153,7 @@ def _trial(index, number, loader, tta, pace, rng, noise, luck):
         number,
         number,
         timing,
-        r.Usage(cores, 0, 0.01, peak, 0, 0, readings, None),
+        r.Usage(cores, 0, 0.01, peak, 0, 0, 0, readings, None),
         [],
         False,
     )

@@ -74,7 +74,7 @@ def check(baseline: Summary, current: Summary, tolerance: float) -> Outcome:
             undecided.append(f"{now.spec} did not run: {now.reason}.")
         elif now.status != "ok":
             known = now.status == before.status
-            state = f"{'is still' if known else 'is now'} {now.status}: {now.reason}"
+            state = f"{'is, as before,' if known else 'is now'} {now.status}: {now.reason}"
             (remarks if known else broken).append(f"{now.spec} {state.rstrip('.')}.")
         elif before.status != "ok":
             remarks.append(f"{now.spec} was {before.status}, so it has no baseline.")
@@ -149,7 +149,13 @@ def _too_noisy(changes: list[Change], tolerance: float) -> Iterator[str]:
 def _setting_changes(old: Result, new: Result) -> Iterator[str]:
     def setting(result: Result) -> dict[str, object]:
         machine = result.machine
-        return {"CPU": machine.cpu, "cores": machine.cores, "GPU": machine.gpu, **result.versions}
+        return {
+            "CPU": machine.cpu,
+            "cores": machine.cores,
+            "GPU": machine.gpu,
+            "--window": result.plan.window_s,
+            **result.versions,
+        }
 
     return _changed("", setting(old), setting(new))
 

@@ -73,9 +73,9 @@ def memory_growth(trial: Trial) -> float | None:
     if len(ends) < 2:
         return None
     readings = [reading for reading in trial.usage.readings if reading.time_s >= ends[0] - MOMENT_S]
-    if abs(timing.window_start_s - ends[0]) < MOMENT_S:
-        # Both ends of the window fall between epochs, when shuffle buffers are equally empty.
-        readings = readings[:1] + readings[1:][-1:]
+    if readings and not timing.evaluations and abs(timing.window_start_s - ends[1]) < MOMENT_S:
+        # A window of whole epochs: the trial held still after its first epoch, and its last.
+        return (readings[-1].memory_bytes - readings[0].memory_bytes) / (len(ends) - 1)
     epoch_s = (ends[-1] - ends[0]) / (len(ends) - 1)
     epochs = [reading.time_s / epoch_s for reading in readings]
     if len(readings) < 2 or epochs[-1] - epochs[0] < 0.5:

@@ -11,43 +11,48 @@ FULLY_COLD_SHARE = 0.9
 WARM_SHARE = 0.1
 
 
-def share_from_storage(row: Row, result: Result) -> float | None:
-    """Bytes read from storage within the window over those delivered in it, for one pass at most.
+def share_from_storage(row: Row, result: Result, *, timed: bool = True) -> float | None:
+    """Bytes read from storage over those delivered, for one pass at most.
 
-    What start-up read ahead does not count: on a small sample that can be nearly everything.
+    Within the `timed` window, what start-up read ahead does not count.
     """
     data, prepared = result.data, row.entry.prepared
     if not data or not prepared:
         return None
     # A copy may be padded, or smaller than its source.
     whole = max(1, min(prepared.disk_bytes, data.size_bytes))
-    shares = [
-        trial.usage.window_read_bytes / (whole * min(1, trial.timing.window_samples / data.train))
-        for trial in row.trials.values()
-        if trial.usage.window_read_bytes is not None
-    ]
+    shares = []
+    for trial in row.trials.values():
+        read = trial.usage.window_read_bytes if timed else trial.usage.read_bytes
+        samples = trial.timing.window_samples if timed else trial.timing.samples
+        if read is not None:
+            shares.append(read / (whole * min(1, samples / data.train)))
     return statistics.median(shares) if shares else None
 
 
 def no_verdict_reason(rows: Sequence[Row], result: Result) -> str | None:
     """Why these reads cannot stand for the real ones, if they cannot."""
     plan, data = result.plan, result.data
+    stands_in = plan.exceeds_memory and data is not None and data.train < data.source_train
     if plan.exceeds_memory and plan.page_cache == "warm":
         return "the whole data would not fit in memory, and these reads were warm"
-    if plan.exceeds_memory and plan.measure == "tta" and data and data.train < data.source_train:
+    if stands_in and plan.measure == "tta":
         return (
             "the whole data would not fit in memory, and this sample was read from memory after "
             "its first epoch; use --measure throughput, or drop --limit"
         )
-    if plan.page_cache == "cold":
-        for row in rows:
-            share = share_from_storage(row, result)
-            if share is None:
-                return "this kernel does not count bytes read, so cold reads cannot be verified"
-            if share < COLD_SHARE:
-                return (
-                    f"the reads were not cold: {row.spec} took {share:.0%} of its data from "
-                    "storage while it was timed. Use more data, so that less of it is read ahead, "
-                    "and a --cache-dir on a disk that no other run is using"
-                )
+    for row in rows if plan.page_cache == "cold" else ():
+        share = share_from_storage(row, result, timed=False)
+        if share is None:
+            return "this kernel does not count bytes read, so cold reads cannot be verified"
+        if share < COLD_SHARE:
+            return (
+                f"the reads were not cold: {row.spec} took {share:.0%} of its data from storage; "
+                "put --cache-dir on a disk, and let no other run use it"
+            )
+        if stands_in and (share_from_storage(row, result) or 0) < COLD_SHARE:
+            return (
+                f"{row.spec} read most of this sample ahead, before it was timed, which it could "
+                "not do with the whole data; raise --limit"
+            )
     return None

@@ -35,7 +35,7 @@ POOLED = (
 SIGNED = ("loader_memory_bytes", "memory_growth_bytes")
 NOT_NEGATIVE = ("wait_s", "mapped_bytes", "read_bytes")
 SHARES = ("wait_fraction", "gpu_utilization")
-_SEVERITY = {"pass": 0, "note": 1, "fail": 2}
+_SEVERITY = {"unjudged": 0, "pass": 1, "note": 2, "fail": 3}
 
 
 @dataclass

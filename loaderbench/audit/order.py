@@ -36,14 +36,14 @@ def check_delivery(
     epochs: Sequence[Epoch], data: Dataset, batch_size: int, workers: int
 ) -> list[Check]:
     return [
-        _coverage(epochs, len(data)),
+        _coverage(epochs, len(data), batch_size),
         _fields(epochs, data),
         _batch_sizes(epochs, batch_size, workers),
         check_renewal("new order", list(pairwise(epochs)), batch_size, "the next epoch"),
     ]
 
 
-def _coverage(epochs: Sequence[Epoch], samples: int) -> Check:
+def _coverage(epochs: Sequence[Epoch], samples: int, batch_size: int) -> Check:
     for number, epoch in enumerate(epochs, 1):
         known = epoch.ids[(epoch.ids >= 0) & (epoch.ids < samples)]
         times = np.bincount(known, minlength=samples)
@@ -54,6 +54,8 @@ def _coverage(epochs: Sequence[Epoch], samples: int) -> Check:
         }
         if faults := [f"{count:,} {fault}" for fault, count in counts.items() if count]:
             detail = f"of {samples:,} samples, {units.listed(faults)} in epoch {number}"
+            if 0 < samples - len(epoch.ids) == samples % batch_size:
+                detail += ", as with drop_last=True"
             return Check("coverage", "fail", detail)
     if whole := sum(epoch.complete for epoch in epochs):
         detail = f"all {samples:,} samples came once in each of {units.counted(whole, 'epoch')}"
@@ -93,7 +95,7 @@ def check_renewal(
     shares = [_met_again(*pair, max(batch_size, GROUP)) for pair in pairs]
     worst = max((share for share in shares if share is not None), default=None)
     if worst is None:
-        return Check(name, "pass", "not judged: too few batches")
+        return Check(name, "unjudged", "too few batches")
     if worst > UNFAIR_RENEWAL:
         return Check(name, "fail", f"the same batches came again with {other}", worst)
     detail = f"{max(0, worst):.0%} of batch-mates met again with {other}, beyond chance"
@@ -138,7 +140,7 @@ def check_mixing(epochs: Sequence[Epoch], data: Dataset, batch_size: int) -> Che
                 (figure + STANDARD_ERRORS * float(np.std(draws, ddof=1)) / expected, figure)
             )
     if not found:
-        return Check("shuffle", "pass", "not judged: too few batches")
+        return Check("shuffle", "unjudged", "too few batches")
     at_most, figure = min(found)
     detail = f"batches mix the classes {figure:.0%} as well as a true shuffle"
     if at_most < UNFAIR_MIXING:

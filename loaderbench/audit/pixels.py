@@ -29,12 +29,9 @@ _ALIASING = (cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST, cv2.INTER_NEA
 _BY_ERROR = itemgetter(0)
 _MISTAKES: dict[str, Callable[[Any], Any]] = {
     "red and blue swapped": lambda image: image[:, :, ::-1],
-    "been mirrored": lambda image: image[:, ::-1],
     "been turned upside down": lambda image: image[::-1],
     "been rotated by 90°": lambda image: np.rot90(image),
-    "been rotated by 180°": lambda image: np.rot90(image, 2),
-    "been rotated by 270°": lambda image: np.rot90(image, 3),
-    "rows and columns swapped": lambda image: image.transpose(1, 0, 2),
+    "been rotated by 90° the other way": lambda image: np.rot90(image, 3),
 }
 
 
@@ -43,16 +40,18 @@ def check_pixels(
 ) -> list[Check]:
     """`outputs` holds each photo's and patch's distinct outputs, by id."""
     size = (side, side)
+    if sum(len(delivered) > 2 for delivered in outputs.values()) > len(outputs) / 2:
+        detail = (
+            "images varied although the audit had pinned the crop: take its scale and ratio from "
+            "feed.recipe.crop, and add no other augmentation"
+        )
+        return [Check("pixels", "fail", detail)]
     faults: Counter[str] = Counter()
     photo_errors, patch_errors, spreads, aliased = [], [], [], []
     for index, delivered in outputs.items():
         image = Image.open(io.BytesIO(source[index])).convert("RGB")
-        fits = [
-            [_fit(output, crop, size) for crop in _central_squares(image)] for output in delivered
-        ]
-        error, output, crop, honest = max(
-            (min(options, key=_BY_ERROR) for options in fits), key=_BY_ERROR
-        )
+        crops = [(crop, _honest(crop, size)) for crop in _central_squares(image)]
+        error, output, crop, honest = max((_fit(o, crops) for o in delivered), key=_BY_ERROR)
         if fault := _mistake(output, honest[0], error):
             faults[fault] += 1
         if index >= specimens.photos:
@@ -81,17 +80,26 @@ def _central_squares(image: Image.Image) -> list[Image.Image]:
     return [image.crop((left, top, left + side, top + side)) for left, top in sorted(corners)]
 
 
+def _honest(crop: Image.Image, size: tuple[int, int]) -> list[Pixels]:
+    return [np.asarray(crop.resize(size, kernel)) for kernel in _KERNELS]
+
+
 def _fit(
-    output: Pixels, crop: Image.Image, size: tuple[int, int]
+    output: Pixels, crops: list[tuple[Image.Image, list[Pixels]]]
 ) -> tuple[float, Pixels, Image.Image, list[Pixels]]:
-    honest = [np.asarray(crop.resize(size, kernel)) for kernel in _KERNELS]
-    return min(_error(output, reference) for reference in honest), output, crop, honest
+    """The nearest crop and way round. A mirror is no fault here: the charts judge the flips."""
+    fits = (
+        (min(_error(turned, reference) for reference in honest), turned, crop, honest)
+        for turned in (output, np.ascontiguousarray(output[:, ::-1]))
+        for crop, honest in crops
+    )
+    return min(fits, key=_BY_ERROR)
 
 
 def _mistake(output: Pixels, reference: Pixels, error: float) -> str | None:
     if error > VISIBLE:
         for name, mistake in _MISTAKES.items():
-            if _error(output, mistake(reference)) < error / 2:
+            if min(_error(o, mistake(reference)) for o in (output, output[:, ::-1])) < error / 2:
                 return name
     coarse = (cv2.resize(i, (8, 8), interpolation=cv2.INTER_AREA) for i in (output, reference))
     return "another picture's pixels" if min(error, _error(*coarse)) > ANOTHER_PICTURE else None

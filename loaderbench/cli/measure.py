@@ -20,7 +20,8 @@ Data = Annotated[
     _option("PATH", "An image folder, or a list of paths and labels. Default: synthetic."),
 ]
 WorkloadSpec = Annotated[
-    str | None, _option("SPEC", "Such as classify[size=224]. Default: classify.")
+    str | None,
+    _option("SPEC", "Such as classify[size=224,batch_size=64]. See the list command."),
 ]
 Limit = Annotated[int | None, _option("N", "Use a seeded sample of N training images.")]
 Seed = Annotated[int | None, _option("N", "Of weights, order, splits and samples. Default: 0.")]

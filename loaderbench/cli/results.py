@@ -15,9 +15,7 @@ ResultPath = Annotated[Path, Argument(help="A result's folder, or its result.jso
 
 
 def report(
-    results: Annotated[
-        list[Path], Argument(metavar="RESULT...", help="Results, or folders that hold results.")
-    ],
+    results: Annotated[list[Path], Argument(help="Results, or folders that hold results.")],
     out: Annotated[
         Path | None,
         Option(metavar="FOLDER", help="Default: the folder given, or report/ for several."),

@@ -13,7 +13,7 @@ HEADER = ["loader", "figure", "baseline", "current", "worse by", "interval", "st
 _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "tta_equal_s": ("time to target", units.duration),
     "samples_to_target": ("samples to target", figures.rate),
-    "samples_per_s": ("samples/s", figures.rate),
+    "samples_per_s": ("time/sample", lambda rate: figures.milliseconds(1000 / rate)),
     "startup_s": ("start-up", units.duration),
     "cpu_ms_per_sample": ("CPU/sample", figures.milliseconds),
     "memory_bytes": ("memory", units.size),

@@ -158,7 +158,9 @@ def audit(summary: Summary) -> str | None:
     clean = [row for row in audited if row.status in ("ok", "missed") and not row.notes]
     if not clean:
         return None
-    return "Audit passed." if len(clean) == len(audited) else f"Audit passed: {names(clean)}."
+    text = "Audit passed." if len(clean) == len(audited) else f"Audit passed: {names(clean)}."
+    unjudged = {check.name for row in clean for check in row.checks if check.outcome == "unjudged"}
+    return f"{text} Too few batches to judge: {', '.join(sorted(unjudged))}." if unjudged else text
 
 
 def row_remarks(summary: Summary) -> Iterator[tuple[Row, str]]:
@@ -170,7 +172,9 @@ def row_remarks(summary: Summary) -> Iterator[tuple[Row, str]]:
             verb = "failed" if row.status == "failed" else f"is {row.status}"
             yield row, f"{verb}: {row.reason.rstrip('.')}."
         elif row.entry.pipeline:
-            yield row, "is your own pipeline: unaudited, and shown beside the ranking."
+            sizes = {round(t.timing.samples / t.timing.batches) for t in row.trials.values()}
+            counted = f", counted at about {max(sizes):,} samples a batch" if sizes else ""
+            yield row, f"is your own pipeline{counted}."
         elif row.own_count:
             yield (
                 row,
@@ -227,7 +231,7 @@ def _read_caveats(rows: list[Row], result: Result) -> Iterator[str]:
             yield "Only the first epoch of each trial was cold."
     elif ahead := [(row, share) for row, share in shares if share < reads.FULLY_COLD_SHARE]:
         parts = units.listed([f"{row.spec} ({share:.0%})" for row, share in ahead])
-        yield f"Reading ahead flatters {parts}: only that share came from storage while timed."
+        yield f"Start-up read ahead, which flatters a cold rate. Read while timed: {parts}."
 
 
 def _grouped(rows: list[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:

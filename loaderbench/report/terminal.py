@@ -1,16 +1,25 @@
 """Results in the terminal."""
 
+from collections.abc import Iterator
+
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from loaderbench.analysis.rows import Row
 from loaderbench.analysis.summary import Summary
 from loaderbench.report import figures, sentences
 
 WIDTH = 100
 NARROWEST_NAME = 10
 _STYLES = {"failed": "red", "unfair": "red", "missed": "yellow", "skipped": "dim"}
-_MARKS = {"pass": ("ok", "green"), "note": ("note", "yellow"), "fail": ("FAIL", "red")}
+_MARKS = {
+    "unjudged": ("not judged", "dim"),
+    "pass": ("ok", "green"),
+    "note": ("note", "yellow"),
+    "fail": ("FAIL", "red"),
+}
 _CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "?")
 
 
@@ -25,9 +34,9 @@ def text(content: str, style: str = "") -> Text:
     return Text(content.translate(_CONTROLS), style)
 
 
-def plain_table(*titles: str, left: int = 1, gap: int = 2) -> Table:
+def plain_table(*titles: str, left: int) -> Table:
     """Its first `left` columns are text, which may wrap, and the rest figures."""
-    table = Table(box=None, padding=(0, 0, 0, gap), pad_edge=False, header_style="bold")
+    table = Table(box=None, padding=(0, 0, 0, 2), pad_edge=False, header_style="bold")
     for number, title in enumerate(titles):
         justify = "left" if number < left else "right"
         table.add_column(text(title), justify=justify, no_wrap=number >= left, overflow="fold")  # type: ignore[arg-type]
@@ -36,7 +45,7 @@ def plain_table(*titles: str, left: int = 1, gap: int = 2) -> Table:
 
 def show_comparison(summary: Summary, console: Console) -> None:
     console.print(text(sentences.setting(summary.result), "bold"), end="\n\n")
-    console.print(_ranking(summary, console.width), "")
+    console.print(*_ranking(summary, console.width), sep="\n", end="\n\n")
     answer = [sentences.verdict(summary), *sentences.order_changes(summary)]
     console.print(text(" ".join(answer), "bold"))
     for row, remark in sentences.row_remarks(summary):
@@ -56,21 +65,32 @@ def show_comparison(summary: Summary, console: Console) -> None:
         console.print(text(detail, "dim"))
 
 
-def _ranking(summary: Summary, width: int) -> Table:
+def _ranking(summary: Summary, width: int) -> Iterator[Text]:
     rows = [*summary.ranking, *summary.unranked]
     columns = [[c.title, *map(c.cell, rows)] for c in figures.ranking_columns(summary)]
+    columns = [column for column in columns if set(column[1:]) != {figures.ABSENT}]
+    names = ["loader", *(row.spec for row in rows)]
 
-    def needed(gap: int) -> int:
-        return NARROWEST_NAME + sum(gap + max(map(len, column)) for column in columns)
+    def room(gap: int) -> int:
+        return width - sum(gap + max(map(len, column)) for column in columns)
 
-    while needed(1) > width and len(columns) > 3:  # A figure is dropped whole, never cut short.
+    while room(1) < NARROWEST_NAME and len(columns) > 3:  # A figure is dropped, never cut short.
         columns.pop()
-    table = plain_table("loader", *(c[0] for c in columns), gap=2 if needed(2) <= width else 1)
-    for number, row in enumerate(rows, 1):
-        best = row.versus is not None and row.versus.relation != "behind"
-        style = "green" if best else _STYLES.get(row.status, "")
-        table.add_row(text(row.spec), *(text(column[number]) for column in columns), style=style)
-    return table
+    gap = 2 if room(2) >= max(map(cell_len, names)) else 1
+    name_width = min(room(gap), max(map(cell_len, names)))
+    styles = ["bold", *(_style(row) for row in rows)]
+    for number, (name, style) in enumerate(zip(names, styles, strict=True)):
+        if cell_len(name) > name_width:  # A long name gets a line of its own.
+            yield text(name, style)
+            name = ""
+        cells = (column[number].rjust(gap + max(map(len, column))) for column in columns)
+        yield text(set_cell_size(name, name_width) + "".join(cells), style)
+
+
+def _style(row: Row) -> str:
+    return (
+        "green" if row.versus and row.versus.relation != "behind" else _STYLES.get(row.status, "")
+    )
 
 
 def show_audit(summary: Summary, console: Console) -> None:

@@ -33,8 +33,8 @@ def check_destinations(request: Request, cache: str) -> None:
     check_source_is_apart(request, "--cache-dir", cache)
     if request.out and (taken := [name for name in WRITTEN if (out / name).exists()]):
         raise UsageError(
-            f"{out / taken[0]} exists, and a result is never overwritten. Choose another --out"
-            + (f", or finish that run with --resume {out}." if taken[0] == FILE else ".")
+            f"{out / taken[0]} exists, and a result is never overwritten. Choose another --out, "
+            "or use --resume if that run was interrupted."
         )
     existing = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):

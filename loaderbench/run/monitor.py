@@ -32,13 +32,14 @@ class _Counters(NamedTuple):
 
 
 class Monitor(Observer):
-    """Follows a trial's marks: "start" of its clock, opening of its "window", and "stop"."""
+    """Follows a trial's marks: its clock's "start", a "reading", its "window", and "stop"."""
 
     def __init__(self, copy: str | None, gpu: bool, also: Observer) -> None:
         self._copy, self._also = copy, also
         self._gpu = GpuMeter() if gpu else None
         self._marks: dict[str, _Counters] = {}
         self._readings: list[Reading] = []
+        self._asked = [0]
         self._due = math.inf
         self.usage: Usage | None = None
 
@@ -50,10 +51,11 @@ class Monitor(Observer):
             self._readings.append(Reading(0, 0, _pss(self._guard.children(recursive=True))))
             self._due = time.perf_counter() + INTERVAL_S
         self._marks[name], processes = self._count()
-        if name == "window":
-            if self._gpu:
-                self._gpu.open_window()
+        if name == "reading":
+            self._asked.append(len(self._readings))
             self._read(self._marks[name], processes)
+        if name == "window" and self._gpu:
+            self._gpu.open_window()
         if name == "stop":
             self._finish(processes)
 
@@ -103,7 +105,9 @@ class Monitor(Observer):
         )
         # Under a container's quota, other work may run on cores that this one could not have used.
         spare = len(os.sched_getaffinity(0)) - usable_cores()
+        # A long trial keeps an even selection, and the readings that its figures rest on.
         stride = math.ceil(len(self._readings) / MOST_READINGS)
+        kept = {*self._asked, *range(len(self._readings) - 1, -1, -stride)}
         self.usage = Usage(
             cpu_cores=tree,
             other_cores=max(0, machine - tree - own - spare),
@@ -112,7 +116,7 @@ class Monitor(Observer):
             mapped_bytes=_mapped_bytes(processes, self._copy) if self._copy else 0,
             read_bytes=last.read_since(start),
             window_read_bytes=last.read_since(first),
-            readings=self._readings[::-stride][::-1],
+            readings=[self._readings[index] for index in sorted(kept)],
             gpu=gpu,
         )
 

@@ -1,6 +1,6 @@
 """The target and thresholds of a time-to-accuracy run, and the validation data they are met on."""
 
-from loaderbench import plugins
+from loaderbench import plugins, units
 from loaderbench.errors import UsageError
 from loaderbench.records import TargetOrigin
 from loaderbench.run.setup import Setup, own_code
@@ -42,10 +42,11 @@ def choose_target(setup: Setup, bench: Bench) -> tuple[float, TargetOrigin]:
     best, (chance, error) = _reference_score(setup, bench), setup.data.chance
     name = setup.workload.facts.score_name
     if best <= chance + BEYOND_CHANCE * error:
+        count = units.counted(setup.data.facts.validation, "validation sample")
         raise UsageError(
-            f"The model does no better than chance on this data: its best {name} was {best:.3f}, "
-            f"and guessing gives {chance:.3f} ± {error:.3f}. Check the labels; use more data, more "
-            "epochs or a larger model; or compare with --measure throughput."
+            f"The model does no better than chance on these {count}: its best {name} was "
+            f"{best:.3f}, and the best constant guess gives {chance:.3f} ± {error:.3f}. Use more "
+            "data, more epochs or a larger model; check the labels; or use --measure throughput."
         )
     target, rule = SHARE_OF_BEST * best, "of"
     if target <= chance + error:  # Always naming the commonest class would reach it.

@@ -42,9 +42,11 @@ def reference(data: Dataset, feed: Feed) -> Iterator[Iterable[Batch]]:
 def pipeline(make: Callable[[], Any]) -> Iterator[Iterable[Any]]:
     """Epochs of what a user's function returns. An iterator is spent after one, and made anew."""
     batches = make()
-    if not isinstance(batches, Iterable) and not hasattr(batches, "__getitem__"):
+    if not isinstance(batches, Iterable):
         kind = type(batches).__name__
-        raise TypeError(f"the function must return an iterable of batches, not {kind}")
+        raise TypeError(
+            f"the function must return an iterable of batches, such as a DataLoader, not {kind}"
+        )
     while True:
         # A DataLoader's own collation gives a batch's fields as a list, never its samples.
         collated = getattr(batches, "collate_fn", None) in (default_collate, default_convert)

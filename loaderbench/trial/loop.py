@@ -34,6 +34,10 @@ class Clock:
     def now(self) -> float:
         return perf_counter() - self._zero
 
+    def read_memory(self) -> None:
+        """Hold still for the monitor. Only for use before the window."""
+        self._link.mark("reading", wait=True)
+
     def open_window(self) -> None:
         self._busy_before = self._busy_s()
         self._samples_before, self.batches_before = self.samples, self.batches
@@ -71,6 +75,7 @@ class Clock:
             window_samples=self.samples - self._samples_before,
             window_wait_s=window_s - busy_s - self.evaluate_s,
             samples=self.samples,
+            batches=self.batches,
             epoch_ends_s=self.epoch_ends_s,
             evaluations=self.evaluations,
         )
@@ -109,17 +114,23 @@ class ToScore(Goal):
 
 
 class SteadyWindow(Goal):
-    """Whole epochs after the first or, where an epoch is long, a stretch after a warm-up.
+    """Whole epochs after the second or, where an epoch is long, a stretch after a warm-up.
 
-    Either way the queues are as full at the window's end as at its start.
+    Either way the queues are as full at the window's end as at its start. The second epoch is for
+    reading memory at known moments: workers may come and go with each epoch, and buffers empty.
     """
 
     def __init__(self, least_s: float, epoch_samples: float, workers: int) -> None:
         self._least_s, self._epoch_samples = least_s, epoch_samples
         self._least_batches = BATCHES_A_WORKER * workers
-        self._whole_epochs = False
+        self._epoch_batches = 0  # set once the first epoch has proved short
 
     def after_batch(self, clock: Clock) -> bool:
+        if self._epoch_batches:
+            halfway = self._epoch_batches + (self._epoch_batches + 1) // 2
+            if clock.batches == halfway and clock.window_start_s is None:
+                clock.read_memory()
+            return False
         if clock.window_start_s is None:
             elapsed = clock.now() - clock.startup_s
             epoch_s = elapsed * max(1, self._epoch_samples / clock.samples)
@@ -127,17 +138,20 @@ class SteadyWindow(Goal):
                 clock.open_window()
             return False
         windows = (clock.now() - clock.window_start_s) / self._least_s
-        if windows < 1 or self._whole_epochs:
+        if windows < 1:
             return False
         batches = clock.batches - clock.batches_before
         return batches >= self._least_batches or windows >= LONGEST_WINDOW
 
     def after_epoch(self, clock: Clock) -> bool:
-        if clock.window_start_s is None:
-            self._whole_epochs = True
+        if clock.window_start_s is not None:
+            return bool(self._epoch_batches) and clock.now() - clock.window_start_s >= self._least_s
+        if self._epoch_batches:
             clock.open_window()
-            return False
-        return self._whole_epochs and clock.now() - clock.window_start_s >= self._least_s
+        else:
+            self._epoch_batches = clock.batches
+            clock.read_memory()
+        return False
 
 
 class FirstEpochs(Goal):

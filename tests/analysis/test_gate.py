@@ -168,7 +168,7 @@ def test_the_command_prints_a_table_appends_markdown_and_sets_the_status(tmp_pat
     paths, summary = (tmp_path / "old", tmp_path / "new/result.json"), tmp_path / "summary.md"
     summary.write_text("earlier\n")
     printed = run("check", *paths, "--markdown", summary, status=1).stdout
-    assert f"Regressed: {spec} (samples/s)." in printed and "the control" in printed
+    assert f"Regressed: {spec} (time/sample)." in printed and "the control" in printed
     assert summary.read_text().startswith("earlier\n### loaderbench")
     assert "REGRESSED" in summary.read_text() and spec not in summary.read_text()
     assert run_json("check", *paths, "--tolerance", "40%")["exit_status"] == 0

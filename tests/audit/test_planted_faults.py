@@ -14,13 +14,14 @@ MANY = "synthetic[samples=2500,classes=10,width=24,height=24]"
 def findings(name, data, folder, part, **options):
     loader = find_loader(planted("unfair", name))(**options)
     audit = Audit(loader, scanned(data)[0], folder, size=64 if part == "probe" else 16)
-    return {c.name: c for c in getattr(audit, part)(seed=1) if c.outcome != "pass"}
+    return {c.name: c for c in getattr(audit, part)(seed=1) if c.outcome in ("note", "fail")}
 
 
 @pytest.mark.parametrize(
     ("name", "check", "outcome", "words"),
     [
         ("DropsLastBatch", "coverage", "fail", "never came"),
+        ("CropsWhateverTheRecipe", "pixels", "fail", "from feed.recipe.crop"),
         ("IgnoresTheSeed", "new seed", "fail", "same batches came again with another seed"),
         ("SwapsChannels", "pixels", "fail", "red and blue swapped"),
         ("SwapsChannelsFromTheSecondEpoch", "pixels", "fail", "red and blue swapped"),
@@ -78,7 +79,7 @@ def test_a_small_shuffle_buffer_is_judged_at_full_size(buffer, outcome, tmp_path
     assert found["shuffle"].outcome == outcome
 
 
-@pytest.mark.parametrize("name", ["Honest", "Bicubic"])
+@pytest.mark.parametrize("name", ["Honest", "Bicubic", "FlipsHalfWhateverTheRecipe"])
 def test_an_honest_loader_passes_the_probe(name, tmp_path):
     assert findings(name, PHOTOS, tmp_path, "probe") == {}
 
@@ -102,7 +103,10 @@ def test_audit_alone_names_the_unfair_loader_and_exits_1():
     loaders = f"{planted('unfair', 'Honest')},{planted('unfair', 'DropsLastBatch')}"
     printed = run_json("audit", "--loaders", loaders, "--data", PHOTOS, status=1)
     assert [row["status"] for row in printed["loaders"]] == ["ok", "unfair"]
-    assert printed["loaders"][1]["reason"] == "of 100 samples, 4 never came in epoch 1"
+    assert (
+        printed["loaders"][1]["reason"]
+        == "of 100 samples, 4 never came in epoch 1, as with drop_last=True"
+    )
     assert printed["data"]["train"] == 100
     again = run("audit", "--loaders", loaders, "--data", PHOTOS, status=1)
     assert "Auditing" not in again.stderr and "Preparing" not in again.stderr

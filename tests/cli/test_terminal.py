@@ -25,6 +25,7 @@ def test_the_table_fits_with_long_names_and_no_figure_is_cut_short(measure, widt
     ]
     text = shown(loaders, width, measure=measure, noise=0.2, rounds=2)
     assert max(map(len, text.splitlines())) <= width and "…" not in text
+    assert loaders[0].spec in text.splitlines()[2:7]
 
 
 def test_rows_are_best_first_with_intervals_and_ratios():

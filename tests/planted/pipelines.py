@@ -17,5 +17,15 @@ def generator(ms: float = 10):
         yield {"text": torch.zeros(5, 128), "name": "not a field"}
 
 
-def nothing():
-    return None
+def with_workers():
+    """They are started anew for each epoch, and hold memory while they live."""
+
+    def collate(samples):
+        collate.held = torch.ones(100 * 10**6, dtype=torch.uint8)
+        return torch.tensor(samples)
+
+    return DataLoader(range(8), 2, num_workers=2, collate_fn=collate)
+
+
+def dataset():
+    return TensorDataset(torch.zeros(100, 3, 4, 4))

@@ -72,6 +72,18 @@ class Bicubic(Honest):
         return np.asarray(crop.resize(size, Image.Resampling.BICUBIC))
 
 
+class FlipsHalfWhateverTheRecipe(Honest):
+    """Honest too, as `RandomHorizontalFlip()` is."""
+
+    def decoder(self, recipe):
+        return super().decoder(replace(recipe, flip=0.5))
+
+
+class CropsWhateverTheRecipe(Honest):
+    def decoder(self, recipe):
+        return super().decoder(replace(recipe, crop=type(recipe.crop)(recipe.crop.size, (0.35, 1))))
+
+
 class DropsOnePercent(Honest):
     def order(self, rng):
         order = super().order(rng)

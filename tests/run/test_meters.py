@@ -69,6 +69,12 @@ def test_memory_shared_among_workers_counts_once_and_a_leak_shows_as_growth():
     assert abs(own["memory_growth_bytes"]) < 1 * MB
 
 
+def test_workers_that_come_and_go_count_in_the_peak_and_are_no_leak():
+    (row,) = quick(planted("pipelines", "with_workers"), repeats=2).loaders
+    assert row.metrics["loader_memory_bytes"].value > 150 * MB
+    assert max(map(abs, row.values["memory_growth_bytes"].values())) < 2 * MB
+
+
 def test_a_trial_disturbed_by_other_load_is_repeated_and_then_marked():
     spin = [sys.executable, "-c", "import time\nwhile time.process_time() < 120: pass"]
     load = [subprocess.Popen(spin) for _ in range(max(1, usable_cores() // 2))]

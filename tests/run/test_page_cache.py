@@ -34,6 +34,11 @@ def test_a_sample_of_data_too_large_for_memory_is_read_cold_and_never_judged_war
     assert (default.result.data.train, default.result.data.source_train) == (800, 1600)
     assert (default.result.plan.page_cache, default.verdict.best) == ("cold", ["torch"])
 
+    trials = [
+        replace(t, usage=replace(t.usage, window_read_bytes=0)) for t in default.result.trials
+    ]
+    assert "raise --limit" in summarise(replace(default.result, trials=trials)).verdict.withheld
+
     forced = quick("torch", data=DATA, limit=800, page_cache="warm")
     assert forced.verdict.best == []
     assert "would not fit in memory" in forced.verdict.withheld

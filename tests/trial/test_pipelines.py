@@ -61,7 +61,7 @@ def test_a_function_is_measured_without_any_data_and_gated_like_a_loader():
 
 
 def test_a_function_stands_beside_the_ranking():
-    specs = ["torch", planted("pipelines", "generator[ms=1]"), planted("pipelines", "nothing")]
+    specs = ["torch", planted("pipelines", "generator[ms=1]"), planted("pipelines", "dataset")]
     summary = quick(*specs, step="2ms")
     assert [row.spec for row in summary.ranking] == ["torch"]
     assert summary.loaders[1].metrics["samples_per_s"].value > 0

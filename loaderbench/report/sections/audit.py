@@ -12,7 +12,7 @@ from loaderbench.report.document import Block, Heading, Paragraph, Picture, Tabl
 from loaderbench.report.sections.view import View, tagged
 
 MOST_PNG_BYTES = 600_000  # of all strips together; twenty would fill the page's 2 MB
-_OUTCOMES = {"pass": "passed", "note": "note", "fail": "FAILED"}
+_OUTCOMES = {"unjudged": "not judged", "pass": "passed", "note": "note", "fail": "FAILED"}
 
 
 def section(view: View) -> Iterator[Block]:
@@ -40,7 +40,11 @@ def section(view: View) -> Iterator[Block]:
 
 def _passed(row: Row) -> str:
     passed = sum(check.outcome == "pass" for check in row.checks)
-    return f"{passed} of {len(row.checks)}" if row.checks else "not audited"
+    unjudged = sum(check.outcome == "unjudged" for check in row.checks)
+    count = f"{passed} of {len(row.checks) - unjudged}" + f", {unjudged} not judged" * bool(
+        unjudged
+    )
+    return count if row.checks else "not audited"
 
 
 def _findings(row: Row) -> str:
