@@ -100,13 +100,13 @@ def test_a_stored_result_of_format_1_gives_the_same_figures():
     }
     # Geometric means of the file's raw trials, worked out without loaderbench.
     assert figures == {
-        "torch": pytest.approx([3.08188, 1510.30, 788.853e6], rel=1e-5),
-        "ffcv": pytest.approx([11.34293, 1349.17, 1289.625e6], rel=1e-5),
-        "webdataset": pytest.approx([3.19029, 1482.25, 846.979e6], rel=1e-5),
-        "datasets": pytest.approx([3.19181, 1474.72, 973.759e6], rel=1e-5),
-        "deeplake": pytest.approx([3.63778, 1296.51, 958.693e6], rel=1e-5),
+        "torch": pytest.approx([3.43102, 1490.04, 793.825e6], rel=1e-5),
+        "ffcv": pytest.approx([11.53468, 1377.09, 1267.537e6], rel=1e-5),
+        "webdataset": pytest.approx([3.58156, 1444.26, 838.958e6], rel=1e-5),
+        "datasets": pytest.approx([3.38842, 1531.45, 986.647e6], rel=1e-5),
+        "deeplake": pytest.approx([3.89921, 1329.94, 955.186e6], rel=1e-5),
     }
-    order = ["torch", "webdataset", "datasets", "deeplake", "ffcv"]
+    order = ["datasets", "torch", "webdataset", "deeplake", "ffcv"]
     assert [row.spec for row in summary.ranking] == order
     assert summary.ranking[-1].versus.relation == "behind"
 

@@ -16,21 +16,19 @@ def list_plugins() -> None:
     from loaderbench import plugins
     from loaderbench.data.synthetic import Synthetic
     from loaderbench.options import options_of
-    from loaderbench.report import terminal
+    from loaderbench.report.console import make_console, text
 
-    console = terminal.make_console()
+    console = make_console()
 
     def show(name: str, cls: Any, remark: str = "") -> None:
         summary = (cls.__doc__ or "").strip().partition("\n")[0]
-        console.print(terminal.text(f"{name}{remark}", "bold"), terminal.text(f" {summary}"))
+        console.print(text(f"{name}{remark}", "bold"), text(f" {summary}"))
         for option in options_of(cls).values():
             default = (
                 str(option.default).lower() if isinstance(option.default, bool) else option.default
             )
             choices = f" ({', '.join(map(str, option.choices))})" if option.choices else ""
-            console.print(
-                terminal.text(f"    {f'{option.name}={default}':<20} {option.help}{choices}")
-            )
+            console.print(text(f"    {f'{option.name}={default}':<20} {option.help}{choices}"))
 
     console.print("Loaders, as in --loaders ffcv,torch[workers=4,decoder=pil]\n")
     for name, point in plugins.registered("loader").items():

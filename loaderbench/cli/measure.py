@@ -92,12 +92,13 @@ def compare(
     """Train one model from each loader, and name the quickest and cheapest."""
     from loaderbench import api
     from loaderbench.report import terminal
+    from loaderbench.report.console import make_console
 
     summary = api.compare(**_given(context))
     if as_json:
         print(json.dumps(summary.to_dict()))
     else:
-        terminal.show_comparison(summary, terminal.make_console())
+        terminal.show_comparison(summary, make_console())
         print(f"Report: {summary.path}/report.html")
     raise typer.Exit(0 if summary.ok else 1)
 
@@ -117,13 +118,14 @@ def audit(
     """Check that the loaders deliver the same data."""
     from loaderbench import api
     from loaderbench.report import terminal
+    from loaderbench.report.console import make_console
 
     summary = api.run_audit(**_given(context))
     if as_json:
         content = summary.to_dict()
         print(json.dumps({key: content[key] for key in ("format", "data", "loaders")}))
     else:
-        terminal.show_audit(summary, terminal.make_console())
+        terminal.show_audit(summary, make_console())
     raise typer.Exit(0 if summary.ok else 1)
 
 

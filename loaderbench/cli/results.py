@@ -47,7 +47,8 @@ def check(
 ) -> None:
     """Exit with 1 if CURRENT has regressed from BASELINE."""
     from loaderbench import api
-    from loaderbench.report import gate, terminal
+    from loaderbench.report import gate
+    from loaderbench.report.console import make_console
 
     outcome = api.check(baseline, current, _share(tolerance))
     if markdown and str(markdown) != "-":
@@ -57,7 +58,7 @@ def check(
     elif str(markdown) == "-":
         print(gate.markdown(outcome), end="")
     else:
-        gate.show(outcome, terminal.make_console())
+        gate.show(outcome, make_console())
     raise typer.Exit(outcome.exit_status)
 
 

@@ -6,8 +6,9 @@ from rich.console import Console
 
 from loaderbench import units
 from loaderbench.analysis.gate import Change, Outcome
-from loaderbench.report import figures, terminal
+from loaderbench.report import figures
 from loaderbench.report import markdown as md
+from loaderbench.report.console import plain_table, text
 
 HEADER = ["loader", "figure", "baseline", "current", "worse by", "interval", "state"]
 _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
@@ -64,13 +65,13 @@ def _cells(change: Change) -> list[str]:
 
 def show(outcome: Outcome, console: Console) -> None:
     if outcome.changes:
-        table = terminal.plain_table(*HEADER, left=2)
+        table = plain_table(*HEADER, left=2)
         for change in outcome.changes:
-            table.add_row(*map(terminal.text, _cells(change)), style=_STYLES.get(change.state))
+            table.add_row(*map(text, _cells(change)), style=_STYLES.get(change.state))
         console.print(table, "")
-    console.print(terminal.text(headline(outcome), "bold"))
+    console.print(text(headline(outcome), "bold"))
     for remark in _remarks(outcome):
-        console.print(terminal.text(remark))
+        console.print(text(remark))
 
 
 def markdown(outcome: Outcome) -> str:

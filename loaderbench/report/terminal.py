@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from loaderbench.analysis.rows import Row
 from loaderbench.analysis.summary import Summary
 from loaderbench.report import figures, sentences
+from loaderbench.report.console import plain_table, text
 
-WIDTH = 100
 NARROWEST_NAME = 10
 _STYLES = {"failed": "red", "unfair": "red", "missed": "yellow", "skipped": "dim"}
 _MARKS = {
@@ -20,27 +19,6 @@ _MARKS = {
     "note": ("note", "yellow"),
     "fail": ("FAIL", "red"),
 }
-_CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "?")
-
-
-def make_console(*, stderr: bool = False) -> Console:
-    console = Console(stderr=stderr, highlight=False, markup=False, emoji=False)
-    console.width = min(console.width, WIDTH) if console.is_terminal else WIDTH
-    return console
-
-
-def text(content: str, style: str = "") -> Text:
-    """Users' text stays text: neither markup nor escape sequences."""
-    return Text(content.translate(_CONTROLS), style)
-
-
-def plain_table(*titles: str, left: int) -> Table:
-    """Its first `left` columns are text, which may wrap, and the rest figures."""
-    table = Table(box=None, padding=(0, 0, 0, 2), pad_edge=False, header_style="bold")
-    for number, title in enumerate(titles):
-        justify = "left" if number < left else "right"
-        table.add_column(text(title), justify=justify, no_wrap=number >= left, overflow="fold")  # type: ignore[arg-type]
-    return table
 
 
 def show_comparison(summary: Summary, console: Console) -> None:
