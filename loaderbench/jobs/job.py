@@ -98,10 +98,17 @@ def serve(channel: int, scratch: Path) -> NoReturn:
     try:
         name, fields = msgspec.json.decode(connection.recv_bytes(), type=tuple[str, msgspec.Raw])
         job: Job[Any] = msgspec.json.decode(fields, type=resolve_name(name))
-        leave("done", job.run(link))
-    except UsageError as error:
-        leave("refused", str(error))
+        try:
+            leave("done", job.run(link))
+        except UsageError as error:
+            leave("refused", str(error))
+        except Exception:
+            # A worker's death can show first as a broken pipe. A moment later the DataLoader's
+            # handler of SIGCHLD raises the error that names it.
+            time.sleep(0.2)
+            raise
     except BaseException as error:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         fail(error)
 
 

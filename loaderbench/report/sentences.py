@@ -174,7 +174,7 @@ def row_remarks(summary: Summary) -> Iterator[tuple[Row, str]]:
         elif row.entry.pipeline:
             sizes = {round(t.timing.samples / t.timing.batches) for t in row.trials.values()}
             counted = f", counted at about {max(sizes):,} samples a batch" if sizes else ""
-            yield row, f"is your own pipeline{counted}."
+            yield row, f"is your own unaudited pipeline{counted}."
         elif row.own_count:
             yield (
                 row,

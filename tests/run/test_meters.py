@@ -60,11 +60,12 @@ def test_memory_shared_among_workers_counts_once_and_a_leak_shows_as_growth():
     specs = [
         "Holds[workers=0,own_mb=800]",
         "Holds[workers=3,shared_mb=800]",
+        "Holds[workers=3]",  # what three forks cost by themselves
         "Holds[workers=0,leak_mb=50]",
     ]
-    _, (own, shared, leaky) = measured(*specs, window=3)
+    _, (own, shared, forks, leaky) = measured(*specs, window=3)
     assert own["loader_memory_bytes"] == pytest.approx(800 * MB, rel=0.05)
-    assert shared["loader_memory_bytes"] == pytest.approx(800 * MB, rel=0.05)
+    assert shared["memory_bytes"] - forks["memory_bytes"] == pytest.approx(800 * MB, rel=0.05)
     assert leaky["memory_growth_bytes"] == pytest.approx(50 * MB, rel=0.05)
     assert abs(own["memory_growth_bytes"]) < 1 * MB
 
