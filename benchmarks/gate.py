@@ -44,7 +44,7 @@ def run(kind, out):
     print(f"{out.name}: {time.perf_counter() - began:.0f} s", flush=True)
 
 
-def main(folder, runs=10):
+def main(folder, runs=14):
     results = {}
     for number, kind in enumerate(itertools.islice(itertools.cycle(KINDS), int(runs))):
         out = Path(folder, f"{number:02}-{kind}")

@@ -6,6 +6,7 @@ Targets: time grows in line with the data and uses all cores; the harness's memo
 200 bytes a sample and is not copied into workers; a second run reads no image.
 """
 
+import multiprocessing
 import os
 import resource
 import sys
@@ -34,6 +35,8 @@ def measured(work):
     before, began = sum(os.times()[:4]), time.perf_counter()
     work()
     seconds = time.perf_counter() - began
+    for worker in multiprocessing.active_children():  # FFCV's count only once they are reaped.
+        worker.join()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     return seconds, (sum(os.times()[:4]) - before) / seconds, peak
 
@@ -61,7 +64,7 @@ class Convert(Job[tuple[float, float, int]], frozen=True):
 
 
 class Epoch(Job[tuple[int, int]], frozen=True):
-    """Private memory of the training process, and of its workers, after an audited epoch."""
+    """Memory of the whole tree, and a worker's own, after an audited epoch."""
 
     scan: str
     folder: str
@@ -78,8 +81,8 @@ class Epoch(Job[tuple[int, int]], frozen=True):
         epochs = ledger.watch(loader.epochs(open_copy(self.folder, data), feed))
         for _ in next(epochs):
             link.progress()
-        own = psutil.Process()
-        return own.memory_full_info().uss, max(w.memory_full_info().uss for w in own.children())
+        tree = [p.memory_full_info() for p in (psutil.Process(), *psutil.Process().children())]
+        return sum(each.pss for each in tree), max(worker.uss for worker in tree[1:])
 
 
 def show(name, seconds, cores, samples):
@@ -109,7 +112,7 @@ def main():
             _, (seconds, _, _), read = launch(Scan(str(photos), cache))
             print(f"  second scan {seconds:6.1f} s  {read:,} bytes read with the images evicted")
     growth = [(large - small) / (SIZES[1] - SIZES[0]) for small, large in zip(*memory, strict=True)]
-    for name, each in zip(("scan", "training process", "a worker"), growth, strict=True):
+    for name, each in zip(("scan", "a trial", "a worker"), growth, strict=True):
         print(f"memory of {name}: {each:.0f} bytes a sample")
     return max(growth) >= 200
 

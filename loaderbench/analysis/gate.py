@@ -132,7 +132,9 @@ def _change(before: Row, now: Row, series: Series, tolerance: float, alpha: floa
     assert worse_by.low is not None and worse_by.high is not None
     state: State = "ok"
     if worse_by.value > large:
-        state = "regressed" if worse_by.low > 0 else "unclear"
+        # The control follows a loader only to within a few percent, and that error is the same in
+        # all the rounds of a run. So an adjusted figure must be significantly beyond the tolerance.
+        state = "regressed" if worse_by.low > tolerance * series.adjusted else "unclear"
     elif worse_by.value < -large and worse_by.high < 0:
         state = "better"
     return Change(now.spec, series.metric, was, now.metrics[series.metric].value, worse_by, state)
@@ -141,7 +143,7 @@ def _change(before: Row, now: Row, series: Series, tolerance: float, alpha: floa
 def _too_noisy(changes: list[Change], tolerance: float) -> Iterator[str]:
     for change in (c for c in changes if c.metric in MAIN_FIGURES and c.state != "regressed"):
         high = change.worse_by.high or 0
-        unseen = (1 + high) / (1 + change.worse_by.value) - 1
+        unseen = (1 + tolerance) * (1 + high) / (1 + change.worse_by.value) - 1
         if unseen > max(MUST_SEE, 3 * tolerance) and high > tolerance:
             yield f"{change.spec} could be up to {high:.0%} slower, unseen. Use more --repeats."
 

@@ -21,6 +21,7 @@ class Series(NamedTuple):
     before: Sequence[float]
     now: Sequence[float]
     floor: float  # the least change that matters, where that is more than the tolerance
+    adjusted: bool  # by the control
 
 
 def gated_series(
@@ -36,11 +37,11 @@ def gated_series(
             [value(_round(row, r), controls[r]) for r in row.trials if r in controls]
             for row, controls in runs
         )
-        return Series(metric, first, second, floor)
+        return Series(metric, first, second, floor, adjusted=True)
 
     def as_measured(metric: str, floor: float = 0) -> Series:
         first, second = (list(row.values.get(metric, {}).values()) for row, _ in runs)
-        return Series(metric, first, second, floor)
+        return Series(metric, first, second, floor, adjusted=False)
 
     def startup(found: _Figures, control: Control) -> float:
         return found["startup_s"] * sensitivity.starting(control)

@@ -50,6 +50,13 @@ def test_memory_growth_that_falls_is_better_and_one_not_measured_is_said_to_be()
     assert "a: memory growth is not judged" in remarks[0]
 
 
+def test_a_time_just_past_the_tolerance_may_be_the_controls_error_and_is_unclear():
+    outcome = check(made(seed=0, noise=0.01), made(Planted("a", rate=1415), noise=0.01), 0.05)
+    rate = outcome.changes[0]
+    assert 0 < rate.worse_by.low < 0.05 < rate.worse_by.value
+    assert (rate.state, outcome.exit_status) == ("unclear", 0)
+
+
 def test_a_change_must_be_both_large_and_significant():
     small = check(made(seed=0, noise=1e-3), made(Planted("a", rate=1460), noise=1e-3), 0.05)
     assert small.exit_status == 0 and small.changes[0].worse_by.low > 0
