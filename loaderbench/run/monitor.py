@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 import psutil
@@ -122,12 +123,24 @@ class Monitor(Observer):
 
 
 def _pss(processes: list[psutil.Process]) -> int:
-    """Proportional set size: a page shared by several processes is counted once in all."""
-    total = 0
-    for process in processes:
-        with contextlib.suppress(psutil.Error):
-            total += process.memory_full_info().pss
-    return total
+    """Proportional set size: a page shared by several processes is counted once in all.
+
+    They are read one after another, so a page that gains or loses a sharer meanwhile can count
+    more than once. Such pages are taken off, since a peak would keep the error.
+    """
+
+    def read(measure: Callable[[psutil.Process], int]) -> list[int]:
+        sizes = [0] * len(processes)
+        for index, process in enumerate(processes):
+            with contextlib.suppress(psutil.Error):
+                sizes[index] = measure(process)
+        return sizes
+
+    before = read(lambda process: process.memory_info().shared)
+    sizes = read(lambda process: process.memory_full_info().pss)
+    after = read(lambda process: process.memory_info().shared)
+    moved = sum(abs(now - then) for now, then in zip(after, before, strict=True))
+    return max([sum(sizes) - moved, *sizes])
 
 
 def _mapped_bytes(processes: list[psutil.Process], folder: str) -> int:
