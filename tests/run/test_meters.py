@@ -50,10 +50,11 @@ def test_time_to_accuracy_includes_evaluation_and_its_parts_add_up():
 
 
 def test_cpu_time_includes_workers_that_exited_and_orphans():
-    specs = [f"Burns[ms=150,burn_ms=100,where={where}]" for where in ("thread", "child", "orphan")]
+    # Long burns, beside which the real cost of forking and exiting is small.
+    specs = [f"Burns[ms=300,burn_ms=200,where={where}]" for where in ("thread", "child", "orphan")]
     for found in measured(*specs, window=4)[1]:
-        assert found["cpu_ms_per_sample"] == pytest.approx(100 / 32, rel=0.03)
-        assert found["cpu_cores"] == pytest.approx(100 / 150, rel=0.03)
+        assert found["cpu_ms_per_sample"] == pytest.approx(200 / 32, rel=0.03)
+        assert found["cpu_cores"] == pytest.approx(200 / 300, rel=0.03)
 
 
 def test_memory_shared_among_workers_counts_once_and_a_leak_shows_as_growth():
