@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from loaderbench.analysis import drift
 from loaderbench.analysis.rows import Row
+from loaderbench.analysis.seed_luck import equal_time
 from loaderbench.records import Control, Result
 
 FEWEST_ROUNDS = 3
@@ -47,14 +48,14 @@ def gated_series(
         return found["startup_s"] * sensitivity.starting(control)
 
     def time_to_target(found: _Figures, control: Control) -> float:
-        # At the baseline's count of samples, or the luck of the seeds would pass for a change.
-        count = before.metrics["samples_to_target"].value
-        running_s = (found["tta_s"] - found["startup_s"]) * count / found["samples_to_target"]
         # Back in seconds of the baseline's machine, since the two factors have different scales.
         usual = next(iter(runs[0][1].values()))
-        return startup(found, control) / sensitivity.starting(usual) + running_s * (
-            sensitivity.running(control) / sensitivity.running(usual)
-        )
+        startup_s = startup(found, control) / sensitivity.starting(usual)
+        pace = sensitivity.running(control) / sensitivity.running(usual)
+        tta_s = startup_s + (found["tta_s"] - found["startup_s"]) * pace
+        # At the baseline's count of samples, or the luck of the seeds would pass for a change.
+        count = before.metrics["samples_to_target"].value
+        return equal_time(tta_s, startup_s, found["samples_to_target"], count)
 
     if new.plan.measure == "tta":
         yield adjusted("tta_equal_s", time_to_target)
