@@ -47,7 +47,7 @@ class Pairs(Job[list[tuple[float, float]]], frozen=True):
         )
         write_copy(loader, data, link.scratch)
         feed = Feed(self.batch_size, 0, recipe, "cpu", link.scratch)
-        ledger = Ledger(data.schema, len(data), link.scratch / "ledger")
+        ledger = Ledger(data, link.scratch / "ledger")
         epochs = ledger.watch(loader.epochs(open_copy(link.scratch, data), feed))
 
         def adapter():

@@ -77,7 +77,7 @@ class Epoch(Job[tuple[int, int]], frozen=True):
             loader.import_library()
         data = Dataset.load(self.scan)
         feed = Feed(256, 0, Classify(size=16).recipe(training=True), "cpu", link.scratch)
-        ledger = Ledger(data.schema, len(data), link.scratch / "ledger")
+        ledger = Ledger(data, link.scratch / "ledger")
         epochs = ledger.watch(loader.epochs(open_copy(self.folder, data), feed))
         for _ in next(epochs):
             link.progress()

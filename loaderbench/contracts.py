@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from loaderbench.dataset import Dataset, Schema
 from loaderbench.host import usable_cores
@@ -86,6 +86,18 @@ class Loader(Configurable, ABC):
         """About how much `prepare` will write, to check against the free space."""
         return data.size_bytes + 4096 * len(data)
 
+    def search_space(self, fidelity: bool) -> dict[str, list[Any]]:
+        """The values that `tune` may try. Those that change the pixels only with `fidelity`."""
+        cores = min(usable_cores(), MAX_DEFAULT_WORKERS)
+        return {"workers": sorted({max(1, cores // 4), max(1, cores // 2), cores, 2 * cores})}
+
+    def decoding(self, data: Dataset, recipe: Recipe) -> Callable[[int], object] | None:
+        """Only the decoding and augmenting of a sample, if that can be run apart from the library.
+
+        `data` is a few samples. The function takes an index, and must read no file.
+        """
+        return None
+
 
 @dataclass(frozen=True)
 class Source:
@@ -102,15 +114,22 @@ class Workload(Configurable, ABC):
     """The data's reader, the recipe, the model and how it is trained and scored."""
 
     score_name: ClassVar[str] = "score"
-    score_range: ClassVar[tuple[float, float]] = (0.0, 1.0)  # higher is better
+    score_range: ClassVar[tuple[float, float]] = (0.0, 1.0)
+    lower_is_better: ClassVar[bool] = False
     target: ClassVar[float | None] = None
 
     batch_size: Annotated[int, option("samples a step", ge=1, le=65536)] = 32
     epochs: Annotated[int, option("length of the schedule", ge=1, le=100_000)] = 8
+    precision: Annotated[
+        Literal["auto", "full", "mixed"], option("auto is mixed on a GPU, and full on the CPU")
+    ] = "auto"
+    compile: Annotated[bool, option("run the model through torch.compile")] = False
 
-    @abstractmethod
     def read(self, source: Source) -> tuple[Path, DataFacts]:
         """A folder that holds the saved Datasets `train` and `validation`, and facts about them."""
+        from loaderbench.data.labelled import read_labelled_images
+
+        return read_labelled_images(source)
 
     @abstractmethod
     def recipe(self, training: bool) -> Recipe: ...
@@ -131,9 +150,13 @@ class Workload(Configurable, ABC):
     @abstractmethod
     def score(self, model: nn.Module, batches: Iterable[Batch]) -> float: ...
 
-    @abstractmethod
-    def chance(self, validation: Dataset) -> tuple[float, float]:
-        """The score of a model that has learnt nothing, and its standard error."""
+    def chance(self, validation: Dataset) -> tuple[float, float] | None:
+        """The score of a model that has learnt nothing, and its standard error, if known."""
+        return None
+
+    def answer(self, model: nn.Module, batch: Batch) -> object:
+        """The model's answer for a validation batch of one, on the host. `--inference` times it."""
+        raise NotImplementedError
 
     def check(self) -> None:
         """Raise `UsageError` for options that cannot work. Called before any work."""

@@ -96,6 +96,7 @@ class Traits(Struct, frozen=True):
     decoder: str = "its own"
     lossy: bool = False
     converts: bool = True
+    tutorial: bool = False  # whether it stores and decodes as its library's tutorial does
 
 
 class Prepared(Struct, frozen=True):

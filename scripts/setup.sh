@@ -28,7 +28,7 @@ fi
 
 if ! cmp -s pyproject.toml .venv/installed.toml; then
     echo "Installing loaderbench, PyTorch and the loader libraries into .venv (several GB)."
-    .venv/bin/pip install --quiet --editable '.[dev,webdataset,datasets,deeplake,ffcv-deps]'
+    .venv/bin/pip install --quiet --editable '.[dev,webdataset,datasets,deeplake,parquet,squad,coco,ffcv-deps]'
     cp pyproject.toml .venv/installed.toml
 fi
 

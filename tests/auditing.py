@@ -39,7 +39,7 @@ class Audit:
     def full_size(self, seed):
         feed = self._feed(f"whole-{seed}", seed)
         seed_everything(seed)
-        ledger = Ledger(self.data.schema, len(self.data), feed.scratch / "ledger")
+        ledger = Ledger(self.data, feed.scratch / "ledger")
         epochs = self.loader.epochs(open_copy(self.folder / "whole", self.data), feed)
         for epoch in islice(ledger.watch(epochs), 2):
             for _ in epoch:

@@ -78,7 +78,7 @@ class Probe:
         scratch = feed.scratch / str(feed.seed)
         scratch.mkdir()
         seed_everything(feed.seed)
-        ledger = Ledger(self._data.schema, len(self._data), feed.scratch / "ledger")
+        ledger = Ledger(self._data, feed.scratch / "ledger")
         epochs = iter(self._loader.epochs(self._copy, replace(feed, scratch=scratch)))
         vetted = ((self._vetted(b, feed, n) for n, b in enumerate(epoch)) for epoch in epochs)
         for number, epoch in enumerate(islice(ledger.watch(vetted), count)):

@@ -99,7 +99,7 @@ class DescribeLoader(Job[LoaderInfo], frozen=True):
 class DataInfo(msgspec.Struct, frozen=True):
     scan: str
     facts: DataFacts
-    chance: tuple[float, float]
+    chance: tuple[float, float] | None
 
 
 class ReadData(Job[DataInfo], frozen=True):

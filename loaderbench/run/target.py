@@ -39,7 +39,7 @@ def choose_target(setup: Setup, bench: Bench) -> tuple[float, TargetOrigin]:
     if setup.workload.target is not None:
         return setup.workload.target, "workload"
     assert setup.data
-    best, (chance, error) = _reference_score(setup, bench), setup.data.chance
+    best, (chance, error) = _reference_score(setup, bench), setup.data.chance or (0, 0)
     name = setup.workload.facts.score_name
     if best <= chance + BEYOND_CHANCE * error:
         count = units.counted(setup.data.facts.validation, "validation sample")

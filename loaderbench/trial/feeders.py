@@ -15,7 +15,7 @@ from loaderbench.host import usable_cores
 ENDLESS = math.inf  # the samples in an epoch of `replay`
 
 
-def blank_batch(feed: Feed) -> Batch:
+def sample_batch(data: Dataset | None, feed: Feed) -> Batch:
     """A batch of the recipe's shape, in the memory format and place that loaders deliver."""
     count, size = feed.batch_size, feed.recipe.crop.size
     noise = torch.Generator().manual_seed(0)

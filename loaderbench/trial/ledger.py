@@ -8,15 +8,15 @@ import torch
 
 from loaderbench.audit.order import Epoch
 from loaderbench.contracts import Batch
-from loaderbench.dataset import Schema
+from loaderbench.dataset import Dataset
 
 
 class Ledger:
     """Written to a file, so that it does not pass for the loader's memory growing."""
 
-    def __init__(self, schema: Schema, samples: int, file: Path) -> None:
-        self._fields = [name for name, kind in schema.items() if kind == "integer"]
-        self._samples = samples
+    def __init__(self, data: Dataset, file: Path) -> None:
+        self._fields = [name for name, kind in data.schema.items() if kind == "integer"]
+        self._samples = len(data)
         self._file = file.open("w+b")
         self._sizes: list[list[int]] = []
         self._ended = 0

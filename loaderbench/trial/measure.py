@@ -21,6 +21,7 @@ from loaderbench.trial.device import device_named
 from loaderbench.trial.job import Measured, TrialJob, step_seconds
 from loaderbench.trial.ledger import Ledger
 from loaderbench.trial.steps import EmulatedStep, ModelStep, Step
+from loaderbench.trial.validation import load_validation
 
 WARM_UP_STEPS = 3
 
@@ -60,11 +61,7 @@ class Measurement:
 
     def run(self) -> Measured:
         job, link, data = self._job, self._link, self._data
-        ledger = (
-            Ledger(data.schema, len(data), link.scratch / "ledger")
-            if job.audited and data
-            else None
-        )
+        ledger = Ledger(data, link.scratch / "ledger") if job.audited and data else None
         consume, goal = self._consumer(), self._goal()
         seed_everything(job.seed)
         clock = loop.Clock(link, self._step.busy_s)
@@ -84,7 +81,7 @@ class Measurement:
         job, feed, data = self._job, self._feed, self._data
         if job.feeder == "ceiling":
             self._workers, self._epoch_samples = 0, feeders.ENDLESS
-            batch = feeders.blank_batch(feed)
+            batch = feeders.sample_batch(data, feed)
             return lambda: feeders.replay(batch)
         if job.feeder == "reference":
             assert data
@@ -106,11 +103,8 @@ class Measurement:
 
     def _load_validation(self) -> Batch:
         folder = self._job.bench.validation
-        whole = {}
-        for file in Path(folder).glob("*.npy") if folder else ():
-            tensor = self._device.keep(torch.from_numpy(np.load(file, mmap_mode="c")))
-            whole[file.stem] = tensor.permute(0, 3, 1, 2) if tensor.ndim == 4 else tensor
-        return whole
+        whole = load_validation(folder) if folder else {}
+        return {name: self._device.keep(tensor) for name, tensor in whole.items()}
 
     def _warm_step(self) -> Step:
         bench, batch_size = self._job.bench, self._feed.batch_size
@@ -122,7 +116,7 @@ class Measurement:
         assert bench.data
         # A throwaway model warms the kernels, so the real one starts from its seeded weights.
         spare = ModelStep(self._device, self._workload, bench.data, self._job.seed)
-        blank = feeders.blank_batch(self._feed)
+        blank = feeders.sample_batch(self._data, self._feed)
         for _ in range(WARM_UP_STEPS):
             spare(blank, batch_size)
         if last := bench.data.train % batch_size:  # Each new shape costs the kernels a plan.

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.format import open_memmap
 
+from loaderbench.contracts import Batch
 from loaderbench.data.cache import Cache
 from loaderbench.dataset import Dataset
 from loaderbench.host import chunks, map_over_cores
@@ -43,3 +44,14 @@ class DecodeValidation(Job[int], frozen=True):
         for name, numbers in {"id": np.arange(len(data)), **data.integers}.items():
             np.save(folder / f"{name}.npy", numbers)
         return len(data)
+
+
+def load_validation(folder: str) -> Batch:
+    """All of it as one batch, mapped from the cache."""
+    import torch
+
+    whole = {}
+    for file in Path(folder).glob("*.npy"):
+        tensor = torch.from_numpy(np.load(file, mmap_mode="c"))
+        whole[file.stem] = tensor.permute(0, 3, 1, 2) if tensor.ndim == 4 else tensor
+    return whole

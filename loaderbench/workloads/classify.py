@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from loaderbench.contracts import Batch, Source, Workload
+from loaderbench.contracts import Batch, Workload
 from loaderbench.dataset import Dataset
 from loaderbench.errors import UsageError, unknown
 from loaderbench.options import option
@@ -45,11 +44,6 @@ class Classify(Workload):
                 models.get_model(self.model).eval()(torch.zeros(1, 3, self.size, self.size))
         except (RuntimeError, AssertionError) as error:
             raise UsageError(f"{self.model} cannot take size={self.size}: {error}") from None
-
-    def read(self, source: Source) -> tuple[Path, DataFacts]:
-        from loaderbench.data.labelled import read_labelled_images
-
-        return read_labelled_images(source)
 
     def recipe(self, training: bool) -> Recipe:
         if training:

@@ -4,7 +4,7 @@ from made_up import result
 
 from loaderbench.contracts import Feed
 from loaderbench.trial.device import device_named
-from loaderbench.trial.feeders import blank_batch
+from loaderbench.trial.feeders import sample_batch
 from loaderbench.trial.steps import ModelStep
 from loaderbench.workloads.classify import Classify
 
@@ -14,7 +14,7 @@ DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 
 def make(device, seed=0, **options):
     workload = Classify(size=32, **options)
-    batch = blank_batch(Feed(workload.batch_size, 0, workload.recipe(True), device, None))
+    batch = sample_batch(None, Feed(workload.batch_size, 0, workload.recipe(True), device, None))
     return ModelStep(device_named(device), workload, result([]).data, seed), batch
 
 
