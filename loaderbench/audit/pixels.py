@@ -36,9 +36,16 @@ _MISTAKES: dict[str, Callable[[Any], Any]] = {
 
 
 def check_pixels(
-    outputs: Mapping[int, list[Pixels]], source: Images, specimens: Specimens, side: int
+    outputs: Mapping[int, list[Pixels]],
+    source: Images,
+    specimens: Specimens,
+    side: int,
+    whole: bool = False,
 ) -> list[Check]:
-    """`outputs` holds each photo's and patch's distinct outputs, by id."""
+    """`outputs` holds each photo's and patch's distinct outputs, by id.
+
+    With `whole`, the reference is the whole image, squashed, instead of its central square.
+    """
     size = (side, side)
     if sum(len(delivered) > 2 for delivered in outputs.values()) > len(outputs) / 2:
         detail = (
@@ -50,7 +57,8 @@ def check_pixels(
     photo_errors, patch_errors, spreads, aliased = [], [], [], []
     for index, delivered in outputs.items():
         image = Image.open(io.BytesIO(source[index])).convert("RGB")
-        crops = [(crop, _honest(crop, size)) for crop in _central_squares(image)]
+        regions = [image] if whole else _central_squares(image)
+        crops = [(crop, _honest(crop, size)) for crop in regions]
         error, output, crop, honest = max((_fit(o, crops) for o in delivered), key=_BY_ERROR)
         if fault := _mistake(output, honest[0], error):
             faults[fault] += 1

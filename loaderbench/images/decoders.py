@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from loaderbench.recipe import Recipe
 
 Decoder = Literal["opencv", "torchvision", "pil"]
+DEFAULT_DECODER: Decoder = "opencv"
 Pixels = NDArray[np.uint8]
 Decode = Callable[[bytes], Pixels]
 
