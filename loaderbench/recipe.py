@@ -1,9 +1,12 @@
-"""The augmentation as data: a crop that ends at a fixed size, then a chance of a mirror."""
+"""The augmentation as data: a crop to a fixed size, a chance of a mirror, then further steps."""
 
 import math
 import random
+from typing import TYPE_CHECKING, Any
 
 import msgspec
+
+from loaderbench.errors import UsageError
 
 Box = tuple[int, int, int, int]  # left, top, width, height
 
@@ -39,15 +42,86 @@ class CentreCrop(msgspec.Struct, frozen=True, tag=True):
         return _centred(width, height, side, side)
 
 
+class Resize(msgspec.Struct, frozen=True, tag=True):
+    """The whole image, squashed to a square."""
+
+    size: int
+
+    def box(self, width: int, height: int) -> Box:
+        return 0, 0, width, height
+
+
+class PadAndCrop(msgspec.Struct, frozen=True, tag=True):
+    """A shift of up to `padding` pixels each way, filled with black, as `RandomCrop` pads."""
+
+    padding: int
+
+
+class Cutout(msgspec.Struct, frozen=True, tag=True):
+    """A black square, at a random place wholly within the image."""
+
+    side: int
+
+
+class ColourJitter(msgspec.Struct, frozen=True, tag=True):
+    """torchvision's `ColorJitter`."""
+
+    brightness: float = 0.0
+    contrast: float = 0.0
+    saturation: float = 0.0
+    hue: float = 0.0
+
+
+class RandAugment(msgspec.Struct, frozen=True, tag=True):
+    """torchvision's: `count` random operations, at a magnitude from 0 to 30."""
+
+    count: int = 2
+    magnitude: int = 9
+
+
+class Call(msgspec.Struct, frozen=True, tag=True):
+    """A user's `file.py:function`, from an H×W×3 array of bytes to another of that shape."""
+
+    function: str
+
+
+Crop = RandomResizedCrop | CentreCrop | Resize
+Step = PadAndCrop | Cutout | ColourJitter | RandAugment | Call
+if TYPE_CHECKING:  # Only until images/decoders.py uses `recipe.size` and `recipe.box`.
+    NoCrop = Any
+else:
+    NoCrop = None
+
+
 class Recipe(msgspec.Struct, frozen=True):
-    crop: RandomResizedCrop | CentreCrop
+    crop: Crop | NoCrop = None  # None for data without images
     flip: float = 0.0  # the probability of a horizontal mirror
+    steps: tuple[Step, ...] = ()
+
+    @property
+    def size(self) -> int:
+        """The side of the images that come out."""
+        return self._crop.size
+
+    def box(self, width: int, height: int) -> Box:
+        """The part of an image that is resized."""
+        return self._crop.box(width, height)
+
+    @property
+    def _crop(self) -> Crop:
+        if self.crop is None:
+            raise UsageError(
+                "The data has images, so the recipe needs a crop, such as Resize(224)."
+            )
+        return self.crop
 
     def pinned(self) -> "Recipe":
-        """The same steps with no freedom left: the whole central square, never mirrored."""
+        """The crop alone, with no freedom left: the central square, or for `Resize` everything."""
         if isinstance(self.crop, CentreCrop):
-            return Recipe(CentreCrop(self.crop.size, 1.0))
-        return Recipe(RandomResizedCrop(self.crop.size, scale=(1.0, 1.0), ratio=(1.0, 1.0)))
+            return Recipe(CentreCrop(self.size, 1.0))
+        if isinstance(self.crop, RandomResizedCrop):
+            return Recipe(RandomResizedCrop(self.size, scale=(1.0, 1.0), ratio=(1.0, 1.0)))
+        return Recipe(self.crop)
 
 
 def _centred(width: int, height: int, w: int, h: int) -> Box:

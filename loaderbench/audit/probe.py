@@ -69,7 +69,7 @@ class Probe:
                 Check(c.name, "pass", c.detail, c.figure) if c.outcome == "note" else c
                 for c in order
             ),
-            *pixels.check_pixels(outputs, images, self._specimens, feed.recipe.crop.size),
+            *pixels.check_pixels(outputs, images, self._specimens, feed.recipe.size),
             *check_augmentation(draws, feed.recipe),
             self._buffers(),
         ], pixels.strip(outputs)
@@ -99,8 +99,8 @@ class Probe:
         """A copy of a batch of the right form. Now and then it is held, as by a slow step."""
         if not isinstance(batch, Mapping):
             raise _Malformed(f"a batch must be a dict of tensors, not a {type(batch).__name__}")
-        size = feed.recipe.crop.size
-        for name, kind in self._data.schema.items():
+        size = feed.recipe.size
+        for name, (kind, _, _) in self._data.schema.items():
             if not isinstance(tensor := batch.get(name), torch.Tensor):
                 raise _Malformed(f'a batch has no tensor "{name}"')
             shape = (batch["id"].numel(), *((3, size, size) if kind == "image" else ()))

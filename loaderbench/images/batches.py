@@ -24,13 +24,13 @@ class Batcher:
 
     def __init__(self, schema: Schema, recipe: Recipe, decoder: Decoder = "opencv") -> None:
         self._schema = schema
-        self._size = recipe.crop.size
+        self._size = recipe.size
         self._decode = decoder_for(decoder, recipe)
 
     def __call__(self, columns: Columns) -> dict[str, Any]:
         return {
             name: self._images(columns[name]) if kind == "image" else np.array(columns[name], int)
-            for name, kind in self._schema.items()
+            for name, (kind, _, _) in self._schema.items()
         }
 
     def _images(self, encoded: Sequence[bytes]) -> torch.Tensor:

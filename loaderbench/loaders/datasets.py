@@ -31,7 +31,7 @@ class Datasets(CallbackLoader):
         from datasets.arrow_writer import ArrowWriter
 
         kinds = {"image": Image(decode=False), "integer": Value("int64")}
-        features = Features({name: kinds[kind] for name, kind in data.schema.items()})
+        features = Features({name: kinds[kind] for name, (kind, _, _) in data.schema.items()})
         count = min(len(data), max(usable_cores(), math.ceil(data.size_bytes / SHARD_BYTES)))
         shards = np.array_split(np.arange(len(data)), count)
 
@@ -49,7 +49,7 @@ class Datasets(CallbackLoader):
         import datasets
 
         batcher = self.batcher(copy, feed)
-        images = [name for name, kind in copy.schema.items() if kind == "image"]
+        images = [name for name, (kind, _, _) in copy.schema.items() if kind == "image"]
 
         def transform(rows: dict[str, list[Any]]) -> dict[str, Any]:
             return batcher(rows | {name: [cell["bytes"] for cell in rows[name]] for name in images})

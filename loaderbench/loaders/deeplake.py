@@ -27,7 +27,7 @@ class DeepLake(CallbackLoader):
         # An Image column holds one format, and reads any other back as None. Bytes holds all.
         kinds = {"image": deeplake.types.Bytes, "integer": deeplake.types.Int64}
         lake = deeplake.create(str(folder))
-        for name, kind in data.schema.items():
+        for name, (kind, _, _) in data.schema.items():
             lake.add_column(name, kinds[kind]())
         for indices in chunks(len(data)):
             lake.append(data.columns(indices))

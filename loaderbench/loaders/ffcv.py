@@ -12,7 +12,7 @@ from loaderbench.contracts import Batch, Copy, Feed, Loader
 from loaderbench.dataset import Dataset
 from loaderbench.host import usable_cores
 from loaderbench.options import option
-from loaderbench.recipe import CentreCrop, Recipe
+from loaderbench.recipe import CentreCrop, RandomResizedCrop, Recipe
 from loaderbench.records import Traits
 
 JPEG_START = b"\xff\xd8"
@@ -69,7 +69,7 @@ class FFCV(Loader):
 
         fields = {
             name: self._image_field() if kind == "image" else IntField()
-            for name, kind in data.schema.items()
+            for name, (kind, _, _) in data.schema.items()
         }
         # A sample must fit in one page, and a page's size must be a power of two.
         largest = sum(int(np.max(3 * c.pixels + c.sizes[:, 0])) for c in data.images.values())
@@ -112,7 +112,9 @@ class FFCV(Loader):
             batches_ahead=self.prefetch,
             seed=feed.seed,
             drop_last=False,
-            pipelines={name: _pipeline(kind, feed.recipe) for name, kind in copy.schema.items()},
+            pipelines={
+                name: _pipeline(kind, feed.recipe) for name, (kind, _, _) in copy.schema.items()
+            },
         )
         while True:
             batches = iter(loader)
@@ -140,10 +142,11 @@ def _pipeline(kind: str, recipe: Recipe) -> list[Any]:
 
     if kind == "integer":
         return [decoders.IntDecoder(), transforms.ToTensor(), transforms.Squeeze(1)]
-    crop, size = recipe.crop, (recipe.crop.size, recipe.crop.size)
+    crop, size = recipe.crop, (recipe.size, recipe.size)
     if isinstance(crop, CentreCrop):
         decode = decoders.CenterCropRGBImageDecoder(size, crop.share)
     else:
+        assert isinstance(crop, RandomResizedCrop)
         decode = decoders.RandomResizedCropRGBImageDecoder(size, crop.scale, crop.ratio)
     flip = transforms.RandomHorizontalFlip(recipe.flip)
     return [decode, flip, transforms.ToTensor(), transforms.ToTorchImage()]

@@ -40,7 +40,7 @@ class Torch(CallbackLoader):
         from loaderbench.images.batches import Fetched
 
         batcher = self.batcher(copy, feed)
-        images = [name for name, kind in copy.schema.items() if kind == "image"]
+        images = [name for name, (kind, _, _) in copy.schema.items() if kind == "image"]
         numbers = {n: np.load(f"{copy.location}/{n}.npy") for n in copy.schema if n not in images}
 
         def fetch(indices: list[int]) -> dict[str, Any]:

@@ -58,7 +58,7 @@ class WebDataset(CallbackLoader):
 
         def collate(samples: list[dict[str, Any]]) -> dict[str, Any]:
             columns = {}
-            for name, kind in copy.schema.items():
+            for name, (kind, _, _) in copy.schema.items():
                 values = [sample["__key__" if name == "id" else name.lower()] for sample in samples]
                 columns[name] = values if kind == "image" else list(map(int, values))
             return batcher(columns)

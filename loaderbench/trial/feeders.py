@@ -17,7 +17,7 @@ ENDLESS = math.inf  # the samples in an epoch of `replay`
 
 def sample_batch(data: Dataset | None, feed: Feed) -> Batch:
     """A batch of the recipe's shape, in the memory format and place that loaders deliver."""
-    count, size = feed.batch_size, feed.recipe.crop.size
+    count, size = feed.batch_size, feed.recipe.size
     noise = torch.Generator().manual_seed(0)
     pixels = torch.randint(256, (count, size, size, 3), dtype=torch.uint8, generator=noise)
     batch = {"id": torch.arange(count), "label": torch.arange(count) % 2}

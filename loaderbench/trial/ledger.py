@@ -15,7 +15,7 @@ class Ledger:
     """Written to a file, so that it does not pass for the loader's memory growing."""
 
     def __init__(self, data: Dataset, file: Path) -> None:
-        self._fields = [name for name, kind in data.schema.items() if kind == "integer"]
+        self._fields = [name for name, (kind, _, _) in data.schema.items() if kind == "integer"]
         self._samples = len(data)
         self._file = file.open("w+b")
         self._sizes: list[list[int]] = []

@@ -30,7 +30,7 @@ class DecodeValidation(Job[int], frozen=True):
 
         data = Dataset.load(Path(self.scan, "validation"))
         decode = decoder_for("pil", self.recipe)
-        shape = (len(data), self.recipe.crop.size, self.recipe.crop.size, 3)
+        shape = (len(data), self.recipe.size, self.recipe.size, 3)
         self.cache.require_space(len(data.images) * math.prod(shape), "The decoded validation data")
         arrays = {n: open_memmap(folder / f"{n}.npy", "w+", np.uint8, shape) for n in data.images}
         runs = chunks(len(data))
