@@ -1,5 +1,6 @@
 """The records that make up `result.json`: raw measurements, from which every figure is computed."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from itertools import pairwise
 from typing import Annotated, Any, Literal
@@ -19,6 +20,10 @@ Signed = Annotated[float, Meta(ge=-1e12, le=1e12)]  # a difference, which may be
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 PositiveCount = Annotated[int, Meta(ge=1, le=2**63 - 1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+def meets(score: float, threshold: float, lower_is_better: bool) -> bool:
+    return score <= threshold if lower_is_better else score >= threshold
 
 
 class Price(Struct, frozen=True):
@@ -44,6 +49,10 @@ class Plan(Struct, frozen=True):
     target: float | None
     target_origin: TargetOrigin | None
     thresholds: list[float]
+    lower_is_better: bool = False
+
+    def best(self, scores: Iterable[float]) -> float:
+        return min(scores) if self.lower_is_better else max(scores)
 
 
 class Machine(Struct, frozen=True):

@@ -32,7 +32,11 @@ def dollars(amount: float) -> str:
 
 
 def score(value: float, name: str) -> str:
-    return f"{round(100 * value, 1):g}%" if name == "accuracy" else f"{value:g}"
+    return f"{round(100 * value, 1):g}%" if in_percent(name) else f"{value:.4g}"
+
+
+def in_percent(score_name: str) -> bool:
+    return score_name.endswith("accuracy")
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

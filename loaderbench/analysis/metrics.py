@@ -2,35 +2,53 @@
 
 import statistics
 from collections.abc import Mapping, Sequence
+from typing import Protocol, TypeVar
 
 import numpy as np
 
-from loaderbench.records import Evaluation, Plan, Trial
+from loaderbench.records import Plan, Trial, meets
 
 MOMENT_S = 0.005
 
 
-def reached(evaluations: Sequence[Evaluation], threshold: float) -> Evaluation | None:
-    """The first evaluation at or above the threshold."""
-    return next((e for e in evaluations if e.score >= threshold), None)
+class Scored(Protocol):
+    @property
+    def score(self) -> float: ...
 
 
-def reached_or_last(evaluations: Sequence[Evaluation], threshold: float) -> Evaluation:
+class Timed(Scored, Protocol):
+    @property
+    def time_s(self) -> float: ...
+
+
+S = TypeVar("S", bound=Scored)
+
+
+def reached(evaluations: Sequence[S], threshold: float, lower_is_better: bool = False) -> S | None:
+    """The first evaluation that is as good as the threshold."""
+    return next((e for e in evaluations if meets(e.score, threshold, lower_is_better)), None)
+
+
+def reached_or_last(evaluations: Sequence[S], threshold: float, lower_is_better: bool) -> S:
     """A miss counts at the trial's full time, which is a lower bound."""
-    return reached(evaluations, threshold) or evaluations[-1]
+    return reached(evaluations, threshold, lower_is_better) or evaluations[-1]
 
 
-def count_misses(trials: Mapping[int, Trial], threshold: float) -> int:
-    return sum(reached(trial.timing.evaluations, threshold) is None for trial in trials.values())
+def count_misses(trials: Mapping[int, Trial], threshold: float, plan: Plan) -> int:
+    ends = (reached(t.timing.evaluations, threshold, plan.lower_is_better) for t in trials.values())
+    return sum(end is None for end in ends)
 
 
-def mostly_misses(trials: Mapping[int, Trial], threshold: float) -> bool:
-    return 2 * count_misses(trials, threshold) > len(trials)
+def mostly_misses(trials: Mapping[int, Trial], threshold: float, plan: Plan) -> bool:
+    return 2 * count_misses(trials, threshold, plan) > len(trials)
 
 
-def attmt(evaluations: Sequence[Evaluation], thresholds: Sequence[float]) -> float:
+def attmt(
+    evaluations: Sequence[Timed], thresholds: Sequence[float], lower_is_better: bool = False
+) -> float:
     """The average time to multiple thresholds (Verma et al., 2019)."""
-    return statistics.fmean(reached_or_last(evaluations, t).time_s for t in thresholds)
+    ends = (reached_or_last(evaluations, threshold, lower_is_better) for threshold in thresholds)
+    return statistics.fmean(end.time_s for end in ends)
 
 
 def trial_metrics(trial: Trial, plan: Plan) -> dict[str, float]:
@@ -54,11 +72,11 @@ def trial_metrics(trial: Trial, plan: Plan) -> dict[str, float]:
             "energy_j": gpu.energy_j,
         }
     if plan.target is not None and timing.evaluations:
-        end = reached_or_last(timing.evaluations, plan.target)
+        end = reached_or_last(timing.evaluations, plan.target, plan.lower_is_better)
         metrics |= {
             "tta_s": end.time_s,
             "samples_to_target": end.samples,
-            "attmt_s": attmt(timing.evaluations, plan.thresholds),
+            "attmt_s": attmt(timing.evaluations, plan.thresholds, plan.lower_is_better),
             "wait_s": end.wait_s,
             "compute_s": end.compute_s,
             "evaluate_s": end.evaluate_s,

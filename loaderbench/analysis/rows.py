@@ -99,11 +99,11 @@ def make_rows(result: Result, specs: list[str]) -> tuple[list[Row], dict[str, Es
 
 
 def _row(result: Result, index: int, spec: str) -> Row:
-    entry, target = result.entries[index], result.plan.target
+    entry, plan, target = result.entries[index], result.plan, result.plan.target
     trials = counted_trials(result.trials, index)
     found = [check for trial in result.trials if trial.entry == index for check in trial.checks]
     checks = _worst_of_each([*found, *entry.checks])
-    misses = 0 if target is None else count_misses(trials, target)
+    misses = 0 if target is None else count_misses(trials, target, plan)
     faults = [check.detail for check in checks if check.outcome == "fail"]
     status: Status
     if entry.skipped:
@@ -114,8 +114,8 @@ def _row(result: Result, index: int, spec: str) -> Row:
         status, reason = "failed", entry.failure.cause
     elif not trials and not result.finished:
         status, reason = "skipped", "the run stopped before its first trial"
-    elif target is not None and mostly_misses(trials, target):
-        best = max(e.score for trial in trials.values() for e in trial.timing.evaluations)
+    elif target is not None and mostly_misses(trials, target, plan):
+        best = plan.best(e.score for trial in trials.values() for e in trial.timing.evaluations)
         status, score = "missed", units.score(best, result.workload.score_name)
         reason = f"missed the target in {misses} of {len(trials)} rounds; its best was {score}"
     else:
@@ -142,12 +142,12 @@ def _values(trials: dict[int, Trial], result: Result) -> dict[str, dict[int, flo
 
 
 def _add_equal_times(rows: list[Row], result: Result) -> None:
-    assert result.data and result.plan.target is not None
+    assert result.plan.target is not None
     for row in rows:
         row.own_count = row.reason if row.status != "ok" else next(iter(row.notes), None)
     trials = {row.index: row.trials for row in rows}
     noted = {row.index for row in rows if row.own_count}
-    times, apart = seed_luck.equal_times(trials, result.plan.target, noted, result.data.train)
+    times, apart = seed_luck.equal_times(trials, result.plan.target, noted, result)
     for row in rows:
         row.values["tta_equal_s"] = times[row.index]
         if row.index in apart - noted:
@@ -177,7 +177,8 @@ def _mark_lower_bounds(row: Row, result: Result) -> None:
         ["tta_s", "samples_to_target", "wait_s", "compute_s", "evaluate_s"] if row.misses else []
     )
     names += ["tta_equal_s"] if row.misses and row.own_count else []
-    names += ["attmt_s"] if count_misses(row.trials, max(result.plan.thresholds)) else []
+    hardest = result.plan.best(result.plan.thresholds)
+    names += ["attmt_s"] if count_misses(row.trials, hardest, result.plan) else []
     for name in names:
         row.metrics[name] = Estimate(row.metrics[name].value, row.metrics[name].low, math.inf)
 

@@ -6,21 +6,23 @@ from collections.abc import Mapping
 
 from loaderbench.analysis.metrics import reached_or_last
 from loaderbench.analysis.stats import ByRound, Spread, pooled
-from loaderbench.records import EVALUATIONS_AN_EPOCH, Trial
+from loaderbench.records import EVALUATIONS_AN_EPOCH, Result, Trial
 
 # Strict, because a loader that is wrongly set apart is then ranked on its luck.
 ALPHA = 0.01
 
 
 def equal_times(
-    trials: Mapping[int, Mapping[int, Trial]], threshold: float, noted: set[int], samples: int
+    trials: Mapping[int, Mapping[int, Trial]], threshold: float, noted: set[int], result: Result
 ) -> tuple[dict[int, dict[int, float]], set[int]]:
     """Each loader's times to a threshold by round, and the loaders that keep their own count.
 
     Those are the `noted` ones and any outliers. The rest share their median count.
     """
+    assert result.data
+    samples, lower = result.data.train, result.plan.lower_is_better
     ends = {
-        key: {r: reached_or_last(trial.timing.evaluations, threshold) for r, trial in own.items()}
+        key: {r: reached_or_last(t.timing.evaluations, threshold, lower) for r, t in own.items()}
         for key, own in trials.items()
     }
     counts = {key: {r: end.samples for r, end in ends[key].items()} for key in set(ends) - noted}

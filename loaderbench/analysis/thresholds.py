@@ -23,9 +23,9 @@ class Race(NamedTuple):
 
 
 def races(summary: Summary) -> list[Race]:
-    """One for each threshold and for the target, from the lowest up."""
-    plan, data = summary.result.plan, summary.result.data
-    if plan.target is None or not data:
+    """One for each threshold and for the target, from the easiest on."""
+    plan = summary.result.plan
+    if plan.target is None:
         return []
     rows = [
         row
@@ -33,11 +33,11 @@ def races(summary: Summary) -> list[Race]:
         if row.trials and row.status in ("ok", "missed") and not row.entry.pipeline
     ]
     found = []
-    for threshold in sorted({*plan.thresholds, plan.target}):
-        runners = [row for row in rows if not mostly_misses(row.trials, threshold)]
+    for threshold in sorted({*plan.thresholds, plan.target}, reverse=plan.lower_is_better):
+        runners = [row for row in rows if not mostly_misses(row.trials, threshold, plan)]
         trials = {row.index: row.trials for row in runners}
         noted = {row.index for row in runners if row.notes}
-        times, apart = seed_luck.equal_times(trials, threshold, noted, data.train)
+        times, apart = seed_luck.equal_times(trials, threshold, noted, summary.result)
         ranking = rank(times, apart) if times and not summary.verdict.withheld else {}
         means = {index: statistics.geometric_mean(t.values()) for index, t in times.items()}
         best = [index for index, versus in ranking.items() if versus.relation != "behind"]

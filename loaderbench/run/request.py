@@ -1,7 +1,6 @@
 """The options of `compare`, from the command line, Python or a config file, checked once."""
 
 import dataclasses
-import math
 import os
 import re
 import shlex
@@ -12,14 +11,13 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from loaderbench import units
+from loaderbench import specs, units
 from loaderbench.errors import UsageError, unknown
 from loaderbench.jobs.launch import DEFAULT_TIMEOUT_S
 from loaderbench.options import checked, options_of
 from loaderbench.records import Measure
 
 MAX_CONFIG_BYTES = 1_000_000
-MAX_THRESHOLDS = 100
 PRESETS: dict[str, dict[str, Any]] = {
     "ci": {"measure": "throughput", "step": "none", "device": "cpu", "repeats": 10, "window": 2},
 }
@@ -54,24 +52,7 @@ class Request:
     timeout: Seconds = DEFAULT_TIMEOUT_S
 
     def threshold_values(self) -> list[float]:
-        """From `0.4:0.6:0.05`, both ends included, or from `0.4,0.5`."""
-        if self.thresholds is None:
-            return []
-        try:
-            values = [float(part) for part in re.split("[:,]", self.thresholds)]
-            count = len(values)
-            if ":" in self.thresholds:
-                first, last, step = values
-                count = math.floor((last - first) / step + 1e-9) + 1
-                values = [round(first + step * i, 9) for i in range(min(count, MAX_THRESHOLDS))]
-        except (ValueError, ArithmeticError):
-            count = 0
-        if not 1 <= count <= MAX_THRESHOLDS:
-            raise UsageError(
-                f"--thresholds takes FIRST:LAST:STEP, such as 0.4:0.6:0.05, or a list such as "
-                f'0.4,0.5, of at most {MAX_THRESHOLDS} values; not "{self.thresholds}".'
-            )
-        return sorted(set(values))
+        return [] if self.thresholds is None else specs.parse_thresholds(self.thresholds)
 
     def command(self) -> str:
         """The command line that asks for the same measurement."""

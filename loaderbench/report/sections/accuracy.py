@@ -82,7 +82,7 @@ def _spans(view: View, found: list[Race]) -> list[list[str]]:
 
 def _chart(view: View, found: list[Race], target: float) -> Chart:
     name, rows = view.result.workload.score_name, view.measured
-    factor, suffix = (100, "%") if name == "accuracy" else (1, "")
+    factor, suffix = (100, "%") if units.in_percent(name) else (1, "")
     unit, scale = units.time_unit(max(row.metrics["tta_s"].value for row in rows))
     trials = [(row, trial) for row in rows for trial in row.trials.values()]
     lines = []
