@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from loaderbench import units
+from loaderbench.analysis.grid import is_estimated
 from loaderbench.analysis.grouping import by_machine, by_work, newest_of_each_loader
 from loaderbench.analysis.likeness import differences
+from loaderbench.analysis.study import Study, studies
 from loaderbench.analysis.summary import Summary, summarise
 from loaderbench.records import Result
 from loaderbench.report import sentences
@@ -16,15 +18,19 @@ from loaderbench.report.sections import (
     answer,
     audit,
     cost,
+    grids,
     history,
     machines,
     resources,
     setup,
+    stored_form,
+    study,
     time_spent,
 )
 from loaderbench.report.sections.view import View, date, hardware
+from loaderbench.report.study import subject as study_subject
 
-_SECTIONS = (answer, accuracy, time_spent, resources, cost, audit, setup)
+_SECTIONS = (answer, grids, stored_form, accuracy, time_spent, resources, cost, audit, setup)
 
 
 def outline(summaries: Sequence[Summary]) -> list[Block]:
@@ -33,7 +39,11 @@ def outline(summaries: Sequence[Summary]) -> list[Block]:
     looks = assign(row.spec for work in works for summary in work for row in summary.loaders)
     if len(works) == len(works[0]) == 1:
         return list(_one(View(works[0][0], looks)))
-    return list(_many(works, looks))
+    everything = [summary for work in works for summary in work]
+    found = studies(everything)
+    if len(found) == 1 and len(found[0].summaries) == len(everything):
+        return list(_study(found[0], looks))
+    return list(_many(works, found, looks))
 
 
 def _publishable(summary: Summary) -> Summary:
@@ -48,11 +58,13 @@ def _publishable(summary: Summary) -> Summary:
     return summarise(summary.result, specs=specs)
 
 
-def _title(result: Result) -> str:
+def _title(summary: Summary, subject: str = "") -> str:
+    result = summary.result
+    subject = subject or sentences.subject(result)
     if result.plan.target is None:
-        return f"Throughput: {sentences.subject(result)}"
-    name = result.workload.score_name
-    return f"Time to {units.score(result.plan.target, name)} {name}: {sentences.subject(result)}"
+        return f"Throughput: {subject}"
+    time, name = "Estimated time" if is_estimated(summary) else "Time", result.workload.score_name
+    return f"{time} to {units.score(result.plan.target, name)} {name}: {subject}"
 
 
 def _byline(result: Result) -> Paragraph:
@@ -60,22 +72,50 @@ def _byline(result: Result) -> Paragraph:
 
 
 def _one(view: View) -> Iterator[Block]:
-    yield Heading(1, _title(view.result))
+    yield Heading(1, _title(view.summary))
     yield _byline(view.result)
     for module in _SECTIONS:
         yield from module.section(view)
 
 
-def _many(works: list[list[Summary]], looks: dict[str, Look]) -> Iterator[Block]:
+def _study(found: Study, looks: dict[str, Look]) -> Iterator[Block]:
+    first = found.summaries[0]
+    yield Heading(1, _title(first, study_subject(found)))
+    yield _study_byline(found)
+    yield from study.section(found, level=2)
+    yield Heading(2, "The loaders at each setting")
+    for summary in found.summaries:
+        yield Heading(3, summary.result.workload.spec)
+        yield from _leaderboard(View(summary, looks), drawn=False)
+
+
+def _study_byline(found: Study) -> Paragraph:
+    result = found.summaries[0].result
+    parts = [f"{len(found.summaries)} settings", hardware(result), date(result)]
+    return Paragraph(" · ".join(parts), "aside")
+
+
+def _many(
+    works: list[list[Summary]], found: list[Study], looks: dict[str, Look]
+) -> Iterator[Block]:
     count = units.counted(sum(map(len, works)), "result")
-    titles = [_title(work[0].result) for work in works]
+    titles = [_title(work[0]) for work in works]
     if len(works) == 1:
         yield Heading(1, titles[0])
         yield Paragraph(f"{count} of the same work.", "aside")
     else:
         titles = [f"{number}. {title}" for number, title in enumerate(titles, 1)]
         yield Heading(1, f"Data loaders in {len(works)} comparisons")
-        yield Paragraph(f"{count}. Runs of different work are never ranked together.", "aside")
+        rule = "never ranked together" + ", except as a study of one workload's options" * bool(
+            found
+        )
+        yield Paragraph(f"{count}. Runs of different work are {rule}.", "aside")
+    for each in found:
+        yield Heading(2, _title(each.summaries[0], study_subject(each)))
+        yield _study_byline(each)
+        yield from study.section(each, level=3)
+    if found:
+        yield Heading(2, "Each comparison")
     lines = [
         [title, hardware(runs[-1].result), sentences.verdict(runs[-1])]
         for title, work in zip(titles, works, strict=True)
@@ -109,9 +149,13 @@ def _work(histories: list[list[Summary]], looks: dict[str, Look]) -> Iterator[Bl
             result = summary.result
             title = "Earlier leaderboard" if age else "Leaderboard"
             yield Heading(3, f"{title} on {hardware(result)}" if len(histories) > 1 else title)
-            yield _byline(result)
-            yield from answer.section(View(summary, looks), drawn=not age)
-            yield setup.facts(result, fold="Machine, versions and settings")
-            yield Code(result.command)
+            yield from _leaderboard(View(summary, looks), drawn=not age)
         if len(runs) > 1:
             yield from history.section(runs, looks)
+
+
+def _leaderboard(view: View, drawn: bool) -> Iterator[Block]:
+    yield _byline(view.result)
+    yield from answer.section(view, drawn=drawn)
+    yield setup.facts(view.result, fold="Machine, versions and settings")
+    yield Code(view.result.command)

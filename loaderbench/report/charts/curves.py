@@ -50,7 +50,7 @@ def curves(
             else:
                 every = slice(len(line.x) - 1, None, -math.ceil(len(line.x) / MOST_MARKERS))
                 size = 8 if len(line.x) == 1 else 5
-                axes.plot(line.x, line.y, markevery=every, markersize=size, **_style(line.look))
+                axes.plot(line.x, line.y, markevery=every, markersize=size, **line_style(line.look))
         if level is not None:
             axes.axhline(level, color=canvas.MUTED, linewidth=1, linestyle=(0, (4, 3)))
         _frame(axes, from_zero)
@@ -73,7 +73,9 @@ def timeline(
     def draw(axes: Axes) -> None:
         for look, estimates in lines:
             values = [estimate.value if estimate else math.nan for estimate in estimates]
-            axes.plot(places, values, markevery=_marked(estimates), markersize=5, **_style(look))
+            axes.plot(
+                places, values, markevery=_marked(estimates), markersize=5, **line_style(look)
+            )
         _frame(axes, (False, True))
         if len(dates) * len(lines) <= MOST_BANDED:
             # The limits are set by now, so one wide interval does not flatten the lines.
@@ -97,7 +99,7 @@ def timeline(
     return canvas.panel(title, draw, height=220)
 
 
-def _style(look: Look) -> dict[str, Any]:
+def line_style(look: Look) -> dict[str, Any]:
     dashes = (0, look.dashes) if look.dashes else "-"
     return {"color": look.colour, "marker": list(look.marker), "linestyle": dashes, "mew": 0.5}
 
