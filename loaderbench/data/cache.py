@@ -158,6 +158,6 @@ def _total_bytes(folder: Path, stat: Callable[[str], os.stat_result]) -> int:
     for file in files_in(folder):
         try:
             total += stat(file).st_size
-        except FileNotFoundError:  # Its writer is still at work.
+        except OSError:  # Its writer is still at work, or it is a link that leads nowhere.
             continue
     return total

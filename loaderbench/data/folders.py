@@ -1,7 +1,6 @@
 """Listing an image folder: class subfolders, with or without `train/` and `val/`."""
 
 import os
-import re
 from array import array
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +15,7 @@ from loaderbench.data.listing import (
     class_key,
     is_image,
     printable,
+    split_words,
 )
 from loaderbench.dataset import Names
 from loaderbench.errors import UsageError
@@ -31,7 +31,12 @@ EXPECTED = """Expected a folder for each of at least two classes, in one of thes
     photos/train/dog/2.jpg        photos/dog/2.jpg
     photos/val/cat/3.jpg          (a fifth is held out for validation)
 
-or a CSV, TSV or JSON Lines file of paths and labels."""
+or a CSV, TSV or JSON Lines file of paths and labels, Parquet files, a saved Hugging Face dataset,
+WebDataset shards or CIFAR-10's binary batches."""
+
+
+class NoClasses(UsageError):
+    """The folder is not an image folder at all, so it may hold data of another kind."""
 
 
 def list_folder(root: Path) -> Listing:
@@ -39,15 +44,15 @@ def list_folder(root: Path) -> Listing:
     classes = _image_folders(train_folder)
     if len(classes) < 2:
         found = units.counted(len(classes), "folder")
-        raise UsageError(f"Found {found} of images in {train_folder}. {EXPECTED}")
+        raise NoClasses(f"Found {found} of images in {train_folder}. {EXPECTED}")
 
     names, labels, others = Names(), array("q"), 0
     sizes = []
     for split in filter(None, (train_folder, validation_folder)):
-        others += sum(map(is_image, _entries(split)[1]))
+        others += sum(map(is_image, entries(split)[1]))
         above = (os.path.realpath(split),)
         for label, folder in _labelled(_image_folders(split), classes):
-            for name in _walk(str(folder), above):
+            for name in walk(str(folder), above):
                 if is_image(name):
                     names.append(name.removeprefix(f"{root}/"))
                     labels.append(label)
@@ -86,9 +91,8 @@ def _decorated_splits(folders: list[Path]) -> dict[str, Path]:
     """Such as `seg_train/` and `seg_test/`, which would otherwise pass for two classes."""
     splits: dict[str, Path] = {}
     for folder in folders:
-        for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", folder.name):
-            word = word.lower().removesuffix("set")
-            if word in (*TRAIN_NAMES, *VALIDATION_NAMES) and _image_folders(folder):
+        for word in split_words(folder.name):
+            if _image_folders(folder):
                 splits.setdefault(word, folder)
     # Alone, or among many other folders, they are classes: bullet_train/ and test_tube/.
     paired = splits.keys() & TRAIN_NAMES and splits.keys() & VALIDATION_NAMES
@@ -120,17 +124,17 @@ def _labelled(folders: list[Path], classes: list[Path]) -> list[tuple[int, Path]
 
 def _image_folders(parent: Path) -> list[Path]:
     above = (os.path.realpath(parent),)
-    folders = (parent / name for name in _entries(parent)[0])
-    return [folder for folder in folders if any(map(is_image, _walk(str(folder), above)))]
+    folders = (parent / name for name in entries(parent)[0])
+    return [folder for folder in folders if any(map(is_image, walk(str(folder), above)))]
 
 
-def _entries(folder: str | Path) -> tuple[list[str], list[str]]:
+def entries(folder: str | Path) -> tuple[list[str], list[str]]:
     """The names of the subfolders and of the files, sorted, less the hidden ones."""
     folders: list[str] = []
     files: list[str] = []
     try:
-        with os.scandir(folder) as entries:
-            for entry in entries:
+        with os.scandir(folder) as found:
+            for entry in found:
                 if not entry.name.startswith(".") and entry.name.lower() not in CLUTTER:
                     (folders if _is_folder(entry) else files).append(entry.name)
     except OSError as error:
@@ -145,12 +149,12 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def _walk(folder: str, above: tuple[str, ...]) -> Iterator[str]:
+def walk(folder: str, above: tuple[str, ...]) -> Iterator[str]:
     """Every file below, through links, except those that lead back up."""
     real = os.path.realpath(folder)
     if any(f"{ancestor}/".startswith(f"{real}/") for ancestor in above):
         return
-    folders, files = _entries(folder)
+    folders, files = entries(folder)
     yield from (f"{folder}/{name}" for name in files)
     for name in folders:
-        yield from _walk(f"{folder}/{name}", (*above, real))
+        yield from walk(f"{folder}/{name}", (*above, real))

@@ -1,6 +1,7 @@
 """The files of a source with their labels, before any is read; and splitting or sampling them."""
 
 import os
+import re
 import unicodedata
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -36,6 +37,12 @@ class Listing:
 
 def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def split_words(name: str) -> list[str]:
+    """The names of splits within a longer name, such as `seg_train` or `TestSet`."""
+    words = (word.lower().removesuffix("set") for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name))
+    return [word for word in words if word in (*TRAIN_NAMES, *VALIDATION_NAMES)]
 
 
 def class_key(name: str) -> str:

@@ -128,7 +128,7 @@ def _rows(table: Table) -> tuple[list[_Row], list[str]]:
 
 
 def _plain(header: list[str]) -> list[str]:
-    return [re.sub(r"[\W_]", "", _tidy(cell).lower()) for cell in header]
+    return [re.sub(r"[\W_]", "", tidy(cell).lower()) for cell in header]
 
 
 def _names_labels(header: list[str]) -> bool:
@@ -183,11 +183,11 @@ def _row(line: int, cells: list[str], columns: _Columns) -> _Row | None:
         )
     # Through bytes, so that the name is the same under any locale.
     name = os.fsdecode(str(PurePosixPath(path.replace("\\", "/"))).encode())
-    split = _tidy(split).lower()
-    return _Row(line, name, _tidy(label), SPLIT_SPELLINGS.get(split, split))
+    split = tidy(split).lower()
+    return _Row(line, name, tidy(label), SPLIT_SPELLINGS.get(split, split))
 
 
-def _tidy(cell: str) -> str:
+def tidy(cell: str) -> str:
     """With plain characters and spaces; and 3 for 3.0 or 3E+00, as spreadsheets may write it."""
     cell = " ".join(unicodedata.normalize("NFKC", cell).replace("\0", " ").split())
     # Not three places, since 1,000 and 1.000 may be a thousand.
