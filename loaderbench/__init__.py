@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from loaderbench.contracts import Loader as Loader
     from loaderbench.contracts import Workload as Workload
     from loaderbench.errors import UsageError as UsageError
+    from loaderbench.feeding import epochs as epochs
     from loaderbench.options import option as option
     from loaderbench.plugins import find_loader as find_loader
 
@@ -23,6 +24,7 @@ _HOMES = {
     "Loader": "contracts",
     "Workload": "contracts",
     "UsageError": "errors",
+    "epochs": "feeding",
     "option": "options",
     "find_loader": "plugins",
 }

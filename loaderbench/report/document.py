@@ -60,6 +60,7 @@ class Picture(NamedTuple):
 
 class Code(NamedTuple):
     text: str
+    language: Literal["sh", "python"] = "sh"
 
 
 Block = Heading | Paragraph | Bullets | Table | Chart | Picture | Code

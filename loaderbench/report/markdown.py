@@ -28,7 +28,7 @@ def table(header: list[str], rows: list[list[str]], left: int = 1) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in [head, rule, *body])
 
 
-def code(text: str) -> str:
-    """A block of shell, fenced by more backticks than it holds in a row."""
+def code(text: str, language: str = "sh") -> str:
+    """A block, fenced by more backticks than it holds in a row."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}sh\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"

@@ -23,6 +23,7 @@ from loaderbench.report.sections import (
     machines,
     resources,
     setup,
+    snippet,
     stored_form,
     study,
     time_spent,
@@ -30,7 +31,18 @@ from loaderbench.report.sections import (
 from loaderbench.report.sections.view import View, date, hardware
 from loaderbench.report.study import subject as study_subject
 
-_SECTIONS = (answer, grids, stored_form, accuracy, time_spent, resources, cost, audit, setup)
+_SECTIONS = (
+    answer,
+    grids,
+    stored_form,
+    accuracy,
+    time_spent,
+    resources,
+    cost,
+    audit,
+    setup,
+    snippet,
+)
 
 
 def outline(summaries: Sequence[Summary]) -> list[Block]:
@@ -87,6 +99,10 @@ def _study(found: Study, looks: dict[str, Look]) -> Iterator[Block]:
     for summary in found.summaries:
         yield Heading(3, summary.result.workload.spec)
         yield from _leaderboard(View(summary, looks), drawn=False)
+    for leader in found.ranking[:1]:
+        yield from snippet.of_loader(
+            leader.summary.result, leader.row, leader.label, len(found.best)
+        )
 
 
 def _study_byline(found: Study) -> Paragraph:

@@ -1,6 +1,7 @@
 """A report's blocks as one HTML page, and as Markdown with its image files."""
 
 import base64
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
@@ -33,6 +34,9 @@ _templates = Environment(
     finalize=lambda value: printable(value) if type(value) is str else value,
 )
 _templates.filters["kind"] = lambda block: type(block).__name__
+# A long spec wraps between its options, and not inside one.
+_templates.filters["pieces"] = re.compile(r"(?<=[\[,])(?=[^\W\d])").split
+_templates.filters["printable"] = printable
 _templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
 
 
@@ -72,8 +76,8 @@ def _text(block: Heading | Paragraph | Bullets | Table | Code) -> str:
             if fold:
                 return f"<details><summary>{fold}</summary>\n\n{table}\n\n</details>"
             return table
-        case Code(text):
-            return markdown.code(text)
+        case Code(text, language):
+            return markdown.code(text, language)
         case _:
             assert_never(block)
 

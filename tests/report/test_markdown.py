@@ -64,3 +64,7 @@ def test_figures_are_aligned_right():
 
 def test_code_cannot_close_its_own_fence():
     assert render(code("a\n```\nb")) == '<pre><code class="language-sh">a\n```\nb\n</code></pre>\n'
+
+
+def test_code_names_its_language():
+    assert 'class="language-python"' in render(code("pass", "python"))

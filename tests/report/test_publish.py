@@ -67,8 +67,11 @@ def test_the_sections_come_in_order(report):
         "Cost",
         "The audit",
         "Machine, versions and settings",
+        "In your own training loop",
     ]
-    assert report.blocks[-1] == document.Code("loaderbench compare --data photos")
+    command, program = report.of(document.Code)
+    assert command == document.Code("loaderbench compare --data photos", "sh")
+    assert report.blocks[-1] is program
 
 
 def test_the_answer_comes_first(report):

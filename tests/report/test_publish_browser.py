@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 from made_up import Planted, result
+from made_up_grids import setting
 
 from loaderbench.analysis.summary import summarise
 from loaderbench.records import Failure
@@ -45,7 +46,10 @@ PHONE = """<output></output>
 
 @pytest.fixture(scope="module")
 def page(tmp_path_factory):
-    loaders = [Planted(f"{'Long' * 30}[workers={n}]", rate=1000 + 50 * n) for n in range(8)]
+    loaders = [
+        setting("Long" * 30, 1000 + 50 * n, workers=n // 2, mode="mode" * 20 + str(n % 2))
+        for n in range(8)
+    ]
     loaders.append(Planted("broken", entry={"failure": Failure("x" * 300)}))
     made = result(loaders, rounds=2, command="loaderbench compare --loaders " + "y" * 300)
     return write_report([summarise(made)], tmp_path_factory.mktemp("report")).read_text()
