@@ -1,24 +1,29 @@
-"""Three ways from an encoded image to a resized crop, as an H×W×3 array of bytes."""
+"""The ways from an encoded image to a resized crop, as an H×W×3 array of bytes."""
 
 import io
 import random
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from loaderbench.recipe import Recipe
 
-Decoder = Literal["opencv", "torchvision", "pil"]
-DEFAULT_DECODER: Decoder = "opencv"
+Decoder = Literal["turbo", "opencv", "torchvision", "pil"]
+DEFAULT_DECODER: Decoder = "turbo"
 Pixels = NDArray[np.uint8]
-Decode = Callable[[bytes], Pixels]
+
+
+class Decode(Protocol):
+    def __call__(self, encoded: bytes, out: Pixels | None = None, /) -> Pixels:
+        """`out`, if given, is a contiguous size×size×3 array, which is filled and returned."""
 
 
 def decoder_for(name: Decoder, recipe: Recipe) -> Decode:
-    """A function that applies the recipe to one image. Making it imports what it needs."""
-    return {"opencv": _opencv, "torchvision": _torchvision, "pil": _pil}[name](recipe)
+    """A function that crops, resizes and flips one image. Making it imports what it needs."""
+    ways = {"turbo": _turbo, "opencv": _opencv, "torchvision": _torchvision, "pil": _pil}
+    return ways[name](recipe)
 
 
 def _pil(recipe: Recipe) -> Decode:
@@ -26,57 +31,94 @@ def _pil(recipe: Recipe) -> Decode:
     from PIL import Image
 
     Image.preinit()
-    size = recipe.crop.size
+    size = recipe.size
 
-    def decode(encoded: bytes) -> Pixels:
+    def decode(encoded: bytes, out: Pixels | None = None) -> Pixels:
         image = Image.open(io.BytesIO(encoded)).convert("RGB")
-        left, top, width, height = recipe.crop.box(*image.size)
+        left, top, width, height = recipe.box(*image.size)
         image = image.crop((left, top, left + width, top + height))
         image = image.resize((size, size), Image.Resampling.BILINEAR)
         if random.random() < recipe.flip:
             image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-        return np.asarray(image)
+        if out is None:
+            return np.asarray(image)
+        out[:] = np.asarray(image)
+        return out
 
     return decode
 
 
 def _opencv(recipe: Recipe) -> Decode:
-    import cv2
-
-    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
-    return _after(lambda encoded: cv2.imdecode(np.frombuffer(encoded, np.uint8), flags), recipe)
+    """The whole image, whatever the crop."""
+    return _flipping(_from_whole(recipe), recipe)
 
 
 def _torchvision(recipe: Recipe) -> Decode:
     import torch
     from torchvision.io import ImageReadMode, decode_image
 
-    def read(encoded: bytes) -> Any:
+    from loaderbench.images.arrays import resized
+
+    from_whole = _from_whole(recipe)
+
+    def crop(encoded: bytes) -> Any:
+        if encoded[:2] == b"P6":
+            return from_whole(encoded)
         data = torch.frombuffer(bytearray(encoded), dtype=torch.uint8)
-        return decode_image(data, ImageReadMode.RGB).numpy().transpose(1, 2, 0)
+        image = decode_image(data, ImageReadMode.RGB).numpy().transpose(1, 2, 0)
+        return resized(image, recipe.box(image.shape[1], image.shape[0]), recipe.size)
 
-    return _after(read, recipe)
+    return _flipping(crop, recipe)
 
 
-def _after(read: Callable[[bytes], Any], recipe: Recipe) -> Decode:
-    """The recipe on a decoded array, through torch's antialiased resize of bytes.
+def _turbo(recipe: Recipe) -> Decode:
+    """A JPEG only down to the crop's last row, and at a reduced scale if the output is small."""
+    from loaderbench.images import jpeg
+    from loaderbench.images.arrays import read_whole, resized
 
-    That resize gives Pillow's pixels, in under half the time of OpenCV's area interpolation.
-    """
+    size, from_whole = recipe.size, _from_whole(recipe)
+
+    def crop(encoded: bytes) -> Any:
+        frame = jpeg.find_frame(encoded)
+        if frame is None:
+            return from_whole(encoded)
+        box = _, top, _, height = recipe.box(frame.width, frame.height)
+        factor = jpeg.reduction(box, size)
+        try:
+            image = jpeg.decode_top(encoded, frame, top + height, factor)
+        except ValueError:
+            image, factor = read_whole(encoded), 1
+        return resized(image, box, size, factor)
+
+    return _flipping(crop, recipe)
+
+
+def _from_whole(recipe: Recipe) -> Callable[[bytes], Any]:
+    from loaderbench.images.arrays import read_whole, resized
+
+    size = recipe.size
+
+    def crop(encoded: bytes) -> Any:
+        image = read_whole(encoded)
+        return resized(image, recipe.box(image.shape[1], image.shape[0]), size)
+
+    return crop
+
+
+def _flipping(crop: Callable[[bytes], Any], recipe: Recipe) -> Decode:
+    """One copy both mirrors the crop and parts it from the bytes that it may be a view of."""
     import cv2
-    import torch
-    from torch.nn.functional import interpolate
 
-    cv2.setNumThreads(0)  # Each worker already has a core of its own.
-    size = (recipe.crop.size, recipe.crop.size)
+    shape = (recipe.size, recipe.size, 3)
 
-    def decode(encoded: bytes) -> Any:
-        image = read(encoded)
-        left, top, width, height = recipe.crop.box(image.shape[1], image.shape[0])
-        crop = np.ascontiguousarray(image[top : top + height, left : left + width])
-        planes = torch.from_numpy(crop[None].transpose(0, 3, 1, 2))
-        resized = interpolate(planes, size, mode="bilinear", antialias=True)
-        pixels = resized.numpy()[0].transpose(1, 2, 0)
-        return cv2.flip(pixels, 1) if random.random() < recipe.flip else pixels
+    def decode(encoded: bytes, out: Pixels | None = None) -> Pixels:
+        pixels = crop(encoded)
+        if out is None:
+            out = np.empty(shape, np.uint8)
+        if random.random() < recipe.flip:
+            cv2.flip(pixels, 1, out)
+        else:
+            out[:] = pixels
+        return out
 
     return decode
