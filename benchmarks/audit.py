@@ -51,7 +51,7 @@ class Seeds(Job[tuple[float, list[Check]]], frozen=True):
 def main(data, seeds=20, size=64, *loaders):
     from audit import Seeds  # under the name that the job's process will import
 
-    os.environ["PYTHONPATH"] = f"{HERE}:{HERE.parent / 'tests'}"
+    os.environ["PYTHONPATH"] = f"{HERE}:{HERE.parent}:{HERE.parent / 'tests'}"
     scan, _ = Classify().read(Source(data, None, 0, Cache.at(None), lambda _: None))
     faulty = [f"{HERE.parent}/tests/planted/unfair.py:{name}" for name in MILD]
     met = True

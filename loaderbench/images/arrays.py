@@ -1,4 +1,4 @@
-"""Reading an image into an array, and resizing a part of one to the pixels that Pillow gives."""
+"""Reading an image into an array, and resizing a part of one as Pillow would, but sooner."""
 
 import math
 import re
@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
 from torch.nn.functional import interpolate
 
 from loaderbench.recipe import Box
@@ -33,10 +32,9 @@ def read_whole(encoded: bytes) -> Any:
 
 def resized(image: NDArray[np.uint8], box: Box, size: int, reduced_by: int = 1) -> Any:
     """The box at size×size. It is in the pixels of the image before that was reduced."""
-    left, top, width, height = box
     if reduced_by > 1:
-        edges = (left, top, left + width, top + height)
-        return _between_pixels(image, size, *(edge / reduced_by for edge in edges))
+        return _between_pixels(image, size, *(length / reduced_by for length in box))
+    left, top, width, height = box
     crop = image[top : top + height, left : left + width]
     if width == height == size:
         return crop
@@ -49,10 +47,18 @@ def resized(image: NDArray[np.uint8], box: Box, size: int, reduced_by: int = 1) 
 
 
 def _between_pixels(
-    image: NDArray[np.uint8], size: int, left: float, top: float, right: float, bottom: float
+    image: NDArray[np.uint8], size: int, left: float, top: float, width: float, height: float
 ) -> Any:
-    """Only Pillow takes fractional edges, and rounding them would shift the picture."""
+    """A shrink by 2 or more of a box whose edges are fractions. Rounding them would shift it."""
     x, y = int(left), int(top)
-    crop = Image.fromarray(image[y : math.ceil(bottom), x : math.ceil(right)].copy())
-    within = (left - x, top - y, right - x, bottom - y)
-    return np.asarray(crop.resize((size, size), Image.Resampling.BILINEAR, within))
+    crop = image[y : math.ceil(top + height), x : math.ceil(left + width)]
+    across, down = width / size, height / size
+    # Pillow's triangle has a variance of step²/6. Reducing gave 1/12, and interpolating adds 1/6.
+    sigma_x, sigma_y = (math.sqrt(step**2 / 6 - 1 / 4) for step in (across, down))
+    taps = (2 * int(across) + 1, 2 * int(down) + 1)
+    smooth = cv2.GaussianBlur(crop, taps, sigma_x, sigmaY=sigma_y, borderType=cv2.BORDER_REFLECT)
+    to_centres = [[across, 0, left - x + (across - 1) / 2], [0, down, top - y + (down - 1) / 2]]
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(
+        smooth, np.array(to_centres), (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )

@@ -106,7 +106,7 @@ def test_a_reduced_decode_does_not_shift_the_picture(kind, size):
     grey = (128 + 60 * np.sin(x) + 60 * np.sin(y)).astype(np.uint8)
     encoded = JPEGS[kind](np.dstack([grey] * 3))
     recipe = Recipe(RandomResizedCrop(size, (0.3, 0.5)), flip=0.5)
-    assert rms(beside_pillow(DEFAULT_DECODER, recipe, encoded, draws=12)) < 2
+    assert rms(beside_pillow(DEFAULT_DECODER, recipe, encoded, draws=12)[:, 1:-1, 1:-1]) < 1.2
 
 
 @pytest.mark.parametrize("name", FASTER)
