@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 FORMAT = 1
 EVALUATIONS_AN_EPOCH = 4
 
-Measure = Literal["tta", "throughput"]
+Measure = Literal["tta", "throughput", "estimate"]
 PageCache = Literal["warm", "cold"]
 TargetOrigin = Literal["given", "workload", "reference run"]
 # Far beyond any measurement, yet near enough that no ratio or square of them overflows.
@@ -50,6 +50,15 @@ class Plan(Struct, frozen=True):
     target_origin: TargetOrigin | None
     thresholds: list[float]
     lower_is_better: bool = False
+    step_origin: str | None = None  # the accelerator that an emulated step stands for
+    to_end: bool = False
+    inference: bool = False
+
+    @property
+    def hardest(self) -> float:
+        """Of the target and the thresholds."""
+        assert self.target is not None
+        return self.best([self.target, *self.thresholds])
 
     def best(self, scores: Iterable[float]) -> float:
         return min(scores) if self.lower_is_better else max(scores)
@@ -132,6 +141,30 @@ class Failure(Struct, frozen=True):
     log: str | None = None
 
 
+class Stages(Struct, frozen=True):
+    """One worker's time for a sample when it only reads, and its CPU time when it only decodes."""
+
+    read_ms: NotNegative
+    decode_ms: NotNegative | None
+
+
+class Tried(Struct, frozen=True):
+    """One probe of a search. Its rate is null where the setting failed."""
+
+    spec: str
+    samples_per_s: Positive | None
+
+
+class Search(Struct, frozen=True):
+    """What `tune` tried, out of how many settings, to arrive at an entry."""
+
+    default: Count  # the entry that it started from, which is the same one if nothing did better
+    settings: PositiveCount
+    budget_s: Positive
+    spent_s: NotNegative
+    tried: list[Tried]
+
+
 class Entry(Struct, frozen=True):
     """One loader in the comparison. A `pipeline` is a user's own function, and is never ranked."""
 
@@ -147,6 +180,8 @@ class Entry(Struct, frozen=True):
     prepared: Prepared | None = None
     checks: list[Check] = []
     images: bytes | None = None  # a PNG strip of samples, only with --images
+    stages: Stages | None = None
+    search: Search | None = None
 
     def __post_init__(self) -> None:
         if not self.pipeline and not isinstance(self.options.get("workers", 0), int):
@@ -164,6 +199,18 @@ class Evaluation(Struct, frozen=True):
     evaluate_s: NotNegative
 
 
+class Probed(Struct, frozen=True):
+    """What a probe found that one evaluation and one change of epoch add to its window's pace.
+
+    Both are zero where the window was of whole epochs, and so holds them already.
+    """
+
+    evaluation_s: NotNegative  # the evaluation itself, during which the loader may work ahead
+    evaluation_adds_s: NotNegative
+    epoch_change_adds_s: NotNegative
+    window_compute_s: NotNegative
+
+
 class Timing(Struct, frozen=True):
     """The trial's own clock, which starts when the loader is opened and never pauses."""
 
@@ -176,6 +223,7 @@ class Timing(Struct, frozen=True):
     batches: PositiveCount
     epoch_ends_s: list[Positive]
     evaluations: list[Evaluation]
+    probed: Probed | None = None
 
     def __post_init__(self) -> None:
         if any(later <= earlier for earlier, later in pairwise(self.epoch_ends_s)):
@@ -200,6 +248,7 @@ class GpuUsage(Struct, frozen=True):
     utilization: Share | None
     memory_bytes: Count | None
     energy_j: Signed | None
+    energy_before_j: Signed | None = None  # from the clock's start to the window's
 
 
 class Usage(Struct, frozen=True):
@@ -229,6 +278,20 @@ class Trial(Struct, frozen=True):
     usage: Usage
     checks: list[Check]
     disturbed: bool
+    inference_s: Positive | None = None  # the mean for one item, off the clock
+
+
+class Point(Struct, frozen=True):
+    samples: PositiveCount
+    score: float
+
+
+class Curve(Struct, frozen=True):
+    """An untimed training behind an estimate. `entry` is null where it had a plain shuffle."""
+
+    entry: Count | None
+    seed: int
+    points: Annotated[list[Point], Meta(min_length=1)]
 
 
 class Control(Struct, frozen=True):
@@ -257,17 +320,24 @@ class Result(Struct, frozen=True):
     trials: list[Trial]
     controls: list[Control]
     ceiling_failure: Failure | None = None
+    curves: list[Curve] = []
 
     def __post_init__(self) -> None:
-        tta = self.plan.measure == "tta"
+        tta, estimate = (self.plan.measure == measure for measure in ("tta", "estimate"))
         for trial in self.trials:
             if trial.entry is not None and trial.entry >= len(self.entries):
                 raise ValueError(f"a trial is of entry {trial.entry}, which does not exist")
             if tta and trial.entry is not None and not trial.timing.evaluations:
                 raise ValueError("a time-to-accuracy trial has no evaluations")
-        if tta != (self.plan.target is not None):
+            if estimate and trial.entry is not None and not trial.timing.probed:
+                raise ValueError("a trial of an estimate is no probe")
+        if estimate and not any(curve.entry is None for curve in self.curves):
+            raise ValueError("an estimate lacks its learning curves")
+        if any(e.search and e.search.default >= len(self.entries) for e in self.entries):
+            raise ValueError("a search started from an entry that does not exist")
+        if (tta or estimate) != (self.plan.target is not None):
             raise ValueError("the plan's target does not go with its measure")
-        if tta and not (self.data and self.plan.thresholds):
+        if (tta or estimate) and not (self.data and self.plan.thresholds):
             raise ValueError("a time-to-accuracy result lacks its data or its thresholds")
         if not self.data and not all(entry.pipeline for entry in self.entries):
             raise ValueError("a result lacks the data that its loaders read")

@@ -30,7 +30,7 @@ def test_a_grid_expands_and_one_past_the_limit_is_refused():
         "b",
     ]
     huge = ",".join(f"x{n}=1|2|3|4|5|6|7|8|9|0" for n in range(12))
-    with pytest.raises(UsageError, match="1,000,000,000,000 loader settings"):
+    with pytest.raises(UsageError, match="1,000,000,000,000 settings"):
         specs.parse_list(f"a[{huge}]")
 
 

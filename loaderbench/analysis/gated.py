@@ -57,7 +57,7 @@ def gated_series(
         count = before.metrics["samples_to_target"].value
         return equal_time(tta_s, startup_s, found["samples_to_target"], count)
 
-    if new.plan.measure == "tta":
+    if new.plan.target is not None:
         yield adjusted("tta_equal_s", time_to_target)
         yield as_measured("samples_to_target")
     yield adjusted("samples_per_s", lambda f, c: sensitivity.running(c) / f["samples_per_s"])

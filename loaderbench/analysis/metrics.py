@@ -80,8 +80,27 @@ def trial_metrics(trial: Trial, plan: Plan) -> dict[str, float]:
             "wait_s": end.wait_s,
             "compute_s": end.compute_s,
             "evaluate_s": end.evaluate_s,
+            "energy_to_target_j": _energy_j(trial, end.time_s),
+            "final_score": timing.evaluations[-1].score if plan.to_end else None,
         }
+        if timing.probed:  # As in a whole training, with its evaluations and changes of epoch.
+            running_s = end.time_s - timing.startup_s
+            metrics["samples_per_s"] = end.samples / running_s
+            metrics["wait_fraction"] = end.wait_s / running_s
+    if timing.probed:  # These would describe only the probe's few seconds.
+        metrics |= dict.fromkeys(["memory_growth_bytes", "read_bytes", "energy_j"])
+    if trial.inference_s:
+        metrics["inference_latency_ms"] = 1000 * trial.inference_s
     return {name: value for name, value in metrics.items() if value is not None}
+
+
+def _energy_j(trial: Trial, time_s: float) -> float | None:
+    """The GPU's, up to a moment: start-up at its own mean power, and the rest at the window's."""
+    timing, gpu = trial.timing, trial.usage.gpu
+    if not gpu or gpu.energy_j is None or gpu.energy_before_j is None:
+        return None
+    starting_j = gpu.energy_before_j * timing.startup_s / max(timing.window_start_s, 1e-9)
+    return starting_j + gpu.energy_j * (time_s - timing.startup_s) / timing.window_s
 
 
 def memory_growth(trial: Trial) -> float | None:

@@ -34,7 +34,7 @@ def overtakings(ranking: Sequence[Row], result: Result) -> list[Payback]:
         return []
     leader, found = ranking[0], []
     for other in ranking[1:]:
-        slow, quick = (other, leader) if result.plan.measure == "tta" else (leader, other)
+        slow, quick = (other, leader) if result.plan.target is not None else (leader, other)
         if clearly_better(slow, quick, "samples_per_s") and clearly_better(
             quick, slow, "startup_s"
         ):
@@ -71,7 +71,7 @@ def last_overtaken(ranking: Sequence[Row], result: Result) -> Payback | None:
 
 
 def _repaid(row: Row, other: Row, result: Result) -> Payback:
-    tta = result.plan.measure == "tta"
+    tta = result.plan.target is not None
     ranked, time = ("tta_equal_s", "tta_equal_s") if tta else ("samples_per_s", "epoch_s")
     saved_s = other.metrics[time].value - row.metrics[time].value
     if saved_s <= 0 or not clearly_better(row, other, ranked):

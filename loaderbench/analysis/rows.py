@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from loaderbench import units
-from loaderbench.analysis import seed_luck
+from loaderbench.analysis import prediction, seed_luck
 from loaderbench.analysis.metrics import count_misses, counted_trials, mostly_misses, trial_metrics
 from loaderbench.analysis.prices import USD_A_GB_MONTH
 from loaderbench.analysis.stats import (
@@ -18,7 +18,7 @@ from loaderbench.analysis.stats import (
     mean_estimate,
     pooled,
 )
-from loaderbench.records import Check, Entry, Result, Trial
+from loaderbench.records import Check, Curve, Entry, Plan, Result, Trial
 
 Status = Literal["ok", "missed", "unfair", "failed", "skipped"]
 
@@ -32,9 +32,12 @@ POOLED = (
     "cpu_ms_per_sample",
 )
 # These may be zero or negative, so their intervals are not taken on logarithms.
-SIGNED = ("loader_memory_bytes", "memory_growth_bytes")
+SIGNED = ("loader_memory_bytes", "memory_growth_bytes", "final_score")
 NOT_NEGATIVE = ("wait_s", "mapped_bytes", "read_bytes")
 SHARES = ("wait_fraction", "gpu_utilization")
+# In an estimate, these follow the count of samples, and so move with the seed.
+COUNTED = ("tta_s", "tta_equal_s", "attmt_s", "samples_to_target", "energy_to_target_j")
+INFERENCES = 10_000  # DAWNBench prices this many
 _SEVERITY = {"unjudged": 0, "pass": 1, "note": 2, "fail": 3}
 
 
@@ -51,6 +54,7 @@ class Row:
     status: Status
     reason: str | None
     values: dict[str, dict[int, float]]
+    curves: list[Curve]  # those behind its figures, if they are estimated
     metrics: dict[str, Estimate] = field(default_factory=dict)
     own_count: str | None = None  # why it is ranked on its own count of samples, if it is
     versus: Versus | None = None  # set if it is ranked
@@ -58,10 +62,7 @@ class Row:
     @property
     def notes(self) -> list[str]:
         """Tolerable differences from the other loaders' work."""
-        notes = {check.name: check.detail for check in self.checks if check.outcome == "note"}
-        if self.entry.traits.lossy:
-            notes.setdefault("fidelity", f"lossy copy: {self.entry.traits.stored_form}")
-        return list(notes.values())
+        return _notes(self.entry, self.checks)
 
     @property
     def rankable(self) -> bool:
@@ -72,12 +73,26 @@ class Row:
         return sum(trial.disturbed for trial in self.trials.values())
 
 
+def _notes(entry: Entry, checks: list[Check]) -> list[str]:
+    notes = {check.name: check.detail for check in checks if check.outcome == "note"}
+    if entry.traits.lossy:
+        notes.setdefault("fidelity", f"lossy copy: {entry.traits.stored_form}")
+    return list(notes.values())
+
+
+def seed_doubt(row: Row, other: Row, plan: Plan) -> float:
+    """What the luck of their seeds adds to the half-width of a ratio of estimated times."""
+    if row.curves == other.curves:
+        return 0
+    return math.hypot(*(prediction.seed_half_width(r.curves, plan) for r in (row, other)))
+
+
 def make_rows(result: Result, specs: list[str]) -> tuple[list[Row], dict[str, Estimate]]:
     """The loaders' rows, and the ceiling's figures."""
     rows = [_row(result, index, spec) for index, spec in enumerate(specs)]
     ceiling_values = _values(counted_trials(result.trials, None), result)
     ceiling = {name: _estimate(name, values, None) for name, values in ceiling_values.items()}
-    if result.plan.measure == "tta":
+    if result.plan.target is not None:
         _add_equal_times([row for row in rows if row.trials], result)
     for row in rows:
         if "memory_bytes" in ceiling and row.trials:
@@ -93,6 +108,10 @@ def make_rows(result: Result, specs: list[str]) -> tuple[list[Row], dict[str, Es
             row.metrics[name] = _estimate(
                 name, values, spreads[name] if _pools(row, name) else None
             )
+        for name in set(COUNTED) & set(row.metrics) if row.curves else ():
+            half_width = prediction.seed_half_width(row.curves, result.plan)
+            if row.metrics[name].low != 0:
+                row.metrics[name] = row.metrics[name].widened(half_width)
         _mark_lower_bounds(row, result)
         _add_costs(row, result)
     return rows, ceiling
@@ -103,8 +122,18 @@ def _row(result: Result, index: int, spec: str) -> Row:
     trials = counted_trials(result.trials, index)
     found = [check for trial in result.trials if trial.entry == index for check in trial.checks]
     checks = _worst_of_each([*found, *entry.checks])
-    misses = 0 if target is None else count_misses(trials, target, plan)
     faults = [check.detail for check in checks if check.outcome == "fail"]
+    curves, unlearnt = [], False
+    if plan.measure == "estimate" and result.data and trials:
+        own = [curve for curve in result.curves if curve.entry == index]
+        curves = own or [curve for curve in result.curves if curve.entry is None]
+        # Another's count of samples would give a time that this loader's data does not earn.
+        unlearnt = not own and bool(faults or _notes(entry, checks))
+        points = prediction.milestones(curves, plan)
+        trials = {r: prediction.predicted(t, points, result.data.train) for r, t in trials.items()}
+        if unlearnt:
+            trials, curves = {}, []
+    misses = 0 if target is None else count_misses(trials, target, plan)
     status: Status
     if entry.skipped:
         status, reason = "skipped", entry.skipped
@@ -112,15 +141,21 @@ def _row(result: Result, index: int, spec: str) -> Row:
         status, reason = "unfair", "; ".join(faults)
     elif entry.failure:
         status, reason = "failed", entry.failure.cause
+    elif unlearnt:
+        status, reason = "skipped", prediction.NO_OWN_CURVE
     elif not trials and not result.finished:
         status, reason = "skipped", "the run stopped before its first trial"
     elif target is not None and mostly_misses(trials, target, plan):
         best = plan.best(e.score for trial in trials.values() for e in trial.timing.evaluations)
         status, score = "missed", units.score(best, result.workload.score_name)
-        reason = f"missed the target in {misses} of {len(trials)} rounds; its best was {score}"
+        often = f"{misses} of {len(trials)} rounds"
+        if curves:
+            often = f"{prediction.misses(curves, target, plan)} of {len(curves)} untimed trainings"
+        reason = f"missed the target in {often}; its best was {score}"
     else:
         status, reason = "ok", None
-    return Row(index, spec, entry, trials, checks, misses, status, reason, _values(trials, result))
+    values = _values(trials, result)
+    return Row(index, spec, entry, trials, checks, misses, status, reason, values, curves)
 
 
 def _worst_of_each(checks: list[Check]) -> list[Check]:
@@ -171,15 +206,16 @@ def _estimate(name: str, values: dict[int, float], spread: Spread | None) -> Est
 
 def _mark_lower_bounds(row: Row, result: Result) -> None:
     """A figure that includes a miss has no upper end."""
-    if result.plan.measure != "tta" or not row.trials:
+    plan = result.plan
+    if plan.target is None or not row.trials:
         return
-    names = (
-        ["tta_s", "samples_to_target", "wait_s", "compute_s", "evaluate_s"] if row.misses else []
-    )
-    names += ["tta_equal_s"] if row.misses and row.own_count else []
-    hardest = result.plan.best(result.plan.thresholds)
-    names += ["attmt_s"] if count_misses(row.trials, hardest, result.plan) else []
-    for name in names:
+    names, hardest = [], plan.best(plan.thresholds)
+    if row.misses or prediction.misses(row.curves, plan.target, plan):
+        names += ["tta_s", "samples_to_target", "wait_s", "compute_s", "evaluate_s"]
+        names += ["energy_to_target_j", *["tta_equal_s"] * bool(row.own_count or row.curves)]
+    if count_misses(row.trials, hardest, plan) or prediction.misses(row.curves, hardest, plan):
+        names.append("attmt_s")
+    for name in set(names) & set(row.metrics):
         row.metrics[name] = Estimate(row.metrics[name].value, row.metrics[name].low, math.inf)
 
 
@@ -190,6 +226,8 @@ def _add_costs(row: Row, result: Result) -> None:
     elif row.trials and result.data and not row.entry.pipeline:
         row.metrics["epoch_s"] = row.metrics["samples_per_s"].inverse().times(result.data.train)
         row.metrics["cost_usd"] = row.metrics["epoch_s"].times(usd_a_second)
+    if latency := row.metrics.get("inference_latency_ms"):
+        row.metrics["inference_cost_usd"] = latency.times(INFERENCES / 1000 * usd_a_second)
     if prepared := row.entry.prepared:
         row.metrics |= {
             "prepare_s": Estimate(prepared.prepare_s),

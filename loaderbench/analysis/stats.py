@@ -31,6 +31,15 @@ class Estimate(msgspec.Struct, frozen=True):
             change(self.value), *(e if e is None else change(e) for e in (self.low, self.high))
         )
 
+    def widened(self, half_width: float) -> "Estimate":
+        """With an independent error of this half-width on logarithms."""
+        if self.low is None or self.high is None:
+            return self
+        low, high = (
+            exp(math.hypot(math.log(end / self.value), half_width)) for end in (self.low, self.high)
+        )
+        return Estimate(self.value, self.value / low, self.value * high)
+
     def inverse(self) -> "Estimate":
         return Estimate(1 / self.value, self.high and 1 / self.high, self.low and 1 / self.low)
 
@@ -91,11 +100,16 @@ class Versus(msgspec.Struct, frozen=True):
     rounds_needed: int | None = None  # to show that it is behind, or tied
 
 
-def rank(costs: Mapping[int, ByRound], noisier: Collection[int] = ()) -> dict[int, Versus]:
+def rank(
+    costs: Mapping[int, ByRound],
+    noisier: Collection[int] = (),
+    doubt: Callable[[int, int], float] = lambda one, other: 0,
+) -> dict[int, Versus]:
     """Each loader against the one of least cost, the leader first.
 
     Only rounds that all have run count, so drift of the machine cancels. The variance is pooled,
     except for the `noisier` loaders, and the intervals allow for every pair being compared.
+    `doubt` is a half-width that a pair has besides, and that more rounds do not narrow.
     """
     rounds = sorted(set.intersection(*(set(by_round) for by_round in costs.values())))
     if not rounds:
@@ -115,7 +129,7 @@ def rank(costs: Mapping[int, ByRound], noisier: Collection[int] = ()) -> dict[in
                 (Spread(2 * residual.variance, residual.freedom), alpha),
                 (pooled([gaps]), ALPHA),
             ]
-        ranking[key] = _versus(statistics.fmean(gaps), len(rounds), bounds)
+        ranking[key] = _versus(statistics.fmean(gaps), len(rounds), bounds, doubt(key, leader))
     return ranking
 
 
@@ -129,13 +143,14 @@ def _residual(table: Sequence[Sequence[float]]) -> Spread:
     return Spread(within.variance / share, round(within.freedom * share))
 
 
-def _versus(gap: float, rounds: int, bounds: Sequence[tuple[Spread, float]]) -> Versus:
+def _versus(gap: float, rounds: int, bounds: Sequence[tuple[Spread, float]], doubt: float) -> Versus:
     if rounds < 2:
         return Versus(Estimate(exp(gap)), "not separated")
 
     def half_width(count: int) -> float:
         growth = (count - 1) / (rounds - 1)
-        return max(Spread(s.variance, s.freedom * growth).half_width(count, a) for s, a in bounds)
+        halves = (Spread(s.variance, s.freedom * growth).half_width(count, a) for s, a in bounds)
+        return math.hypot(max(halves), doubt)
 
     def settled(half: float) -> bool:
         return gap > half or gap + half <= math.log1p(TIE)

@@ -6,9 +6,10 @@ from typing import Any
 
 import msgspec
 
+from loaderbench.analysis.bottleneck import Diagnosis, diagnose
 from loaderbench.analysis.payback import costs
 from loaderbench.analysis.reads import no_verdict_reason
-from loaderbench.analysis.rows import Row, make_rows
+from loaderbench.analysis.rows import Row, make_rows, seed_doubt
 from loaderbench.analysis.stats import Estimate, rank
 from loaderbench.records import Result
 
@@ -20,6 +21,7 @@ class Verdict:
     metric: str
     best: list[str]
     withheld: str | None = None
+    estimated: bool = False
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,6 +44,9 @@ class Summary:
     def unranked(self) -> list[Row]:
         return [row for row in self.loaders if row.versus is None]
 
+    def diagnosis(self, row: Row) -> Diagnosis | None:
+        return diagnose(row, self.ceiling, self.result)
+
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. An infinite or unknown end of an interval is None."""
         result, data = self.result, self.result.data
@@ -60,7 +65,7 @@ class Summary:
                 "left_out": [file.name for file in data.left_out],
             },
             "plan": result.plan,
-            "loaders": [_row_dict(row) for row in self.loaders],
+            "loaders": [_row_dict(row, self) for row in self.loaders],
             "ceiling": {"metrics": self.ceiling},
             "verdict": self.verdict,
         }
@@ -71,7 +76,7 @@ class Summary:
         return f"Summary({str(self.path)!r}, {self.verdict})"
 
 
-def _row_dict(row: Row) -> dict[str, Any]:
+def _row_dict(row: Row, summary: Summary) -> dict[str, Any]:
     return {
         "spec": row.spec,
         "status": row.status,
@@ -84,7 +89,10 @@ def _row_dict(row: Row) -> dict[str, Any]:
         "traits": row.entry.traits,
         "versus_best": row.versus,
         "disturbed_trials": row.disturbed,
+        "estimated": summary.verdict.estimated,
         "metrics": row.metrics,
+        "diagnosis": summary.diagnosis(row),
+        "search": row.entry.search,
         "audit": row.checks,
     }
 
@@ -92,16 +100,18 @@ def _row_dict(row: Row) -> dict[str, Any]:
 def summarise(result: Result, path: Path | None = None, specs: list[str] | None = None) -> Summary:
     """`specs` are the loaders as the user typed them, where that is still known."""
     rows, ceiling = make_rows(result, specs or [entry.spec for entry in result.entries])
-    metric = "tta_equal_s" if result.plan.measure == "tta" else "samples_per_s"
+    metric = "samples_per_s" if result.plan.target is None else "tta_equal_s"
     rankable = [row for row in rows if row.rankable]
     withheld = no_verdict_reason(rankable, result) if rankable else None
     ranking = []
     if rankable and not withheld:
-        noisier = [row.index for row in rankable if row.own_count]
+        noisier = [row.index for row in rankable if row.own_count and not row.curves]
         for index, versus in rank(
-            {row.index: costs(row, metric) for row in rankable}, noisier
+            {row.index: costs(row, metric) for row in rankable}, noisier,
+ lambda one, other: seed_doubt(rows[one], rows[other], result.plan)
         ).items():
             rows[index].versus = versus
             ranking.append(rows[index])
     best = [row.spec for row in ranking if row.versus and row.versus.relation != "behind"]
-    return Summary(result, path, rows, ranking, ceiling, Verdict(metric, best, withheld))
+    verdict = Verdict(metric, best, withheld, result.plan.measure == "estimate")
+    return Summary(result, path, rows, ranking, ceiling, verdict)

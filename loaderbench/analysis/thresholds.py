@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from loaderbench.analysis import seed_luck
 from loaderbench.analysis.metrics import mostly_misses
+from loaderbench.analysis.rows import seed_doubt
 from loaderbench.analysis.stats import rank
 from loaderbench.analysis.summary import Summary
 
@@ -32,13 +33,16 @@ def races(summary: Summary) -> list[Race]:
         for row in summary.loaders
         if row.trials and row.status in ("ok", "missed") and not row.entry.pipeline
     ]
+    def doubt(one: int, other: int) -> float:
+        return seed_doubt(summary.loaders[one], summary.loaders[other], plan)
+
     found = []
     for threshold in sorted({*plan.thresholds, plan.target}, reverse=plan.lower_is_better):
         runners = [row for row in rows if not mostly_misses(row.trials, threshold, plan)]
         trials = {row.index: row.trials for row in runners}
         noted = {row.index for row in runners if row.notes}
         times, apart = seed_luck.equal_times(trials, threshold, noted, summary.result)
-        ranking = rank(times, apart) if times and not summary.verdict.withheld else {}
+        ranking = rank(times, apart, doubt) if times and not summary.verdict.withheld else {}
         means = {index: statistics.geometric_mean(t.values()) for index, t in times.items()}
         best = [index for index, versus in ranking.items() if versus.relation != "behind"]
         found.append(Race(threshold, means, best))

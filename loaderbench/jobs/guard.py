@@ -1,17 +1,21 @@
 """The parent of every job: whatever ends the job, it leaves no process or scratch file behind.
 
-loaderbench holds this process's standard input open. When that closes, because the job is no
-longer wanted or because loaderbench was killed, the guard ends the job.
+loaderbench holds a socket to this process. Over it come a job's channel and log, and later a byte
+that ends the job; the job's exit status goes back. When the socket closes, because loaderbench is
+done or was killed, the guard ends its job and then itself.
 """
 
 import contextlib
 import ctypes
+import gc
 import os
 import shutil
 import signal
+import socket
 import sys
 import tempfile
 import threading
+from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
@@ -24,18 +28,34 @@ SHARED_MEMORY = Path("/dev/shm")
 def main() -> NoReturn:
     # Orphaned workers become children of this process, so they can be counted and ended.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    channel = int(sys.argv[1])
+    control = socket.socket(fileno=int(sys.argv[1]))
+    gc.disable()
+    for name in sys.argv[2:]:
+        with contextlib.suppress(Exception):  # The job's own import then fails, and says why.
+            import_module(name)
+    gc.freeze()
+    gc.enable()
+    with contextlib.suppress(ConnectionError):
+        while descriptors := socket.recv_fds(control, 1, 2)[1]:
+            _guard(control, *descriptors)
+    os._exit(0)
+
+
+def _guard(control: socket.socket, channel: int, log: int) -> None:
     scratch = tempfile.mkdtemp(prefix="loaderbench-")
     shared_before = set(SHARED_MEMORY.glob("*"))
     job = os.fork()
     if job == 0:
         from loaderbench.jobs.job import serve
 
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        control.close()
+        os.dup2(log, 1)
+        os.dup2(log, 2)
         os.environ["TMPDIR"] = tempfile.tempdir = scratch
         serve(channel, Path(scratch))
 
     os.close(channel)
+    os.close(log)
     over = threading.Event()
     statuses: list[int] = []
 
@@ -48,18 +68,21 @@ def main() -> NoReturn:
                     over.set()
 
     def watch_lifeline() -> None:
-        os.read(0, 1)
+        with contextlib.suppress(ConnectionError):
+            control.recv(1)
         over.set()
 
-    reaper = threading.Thread(target=reap)
+    reaper, watcher = threading.Thread(target=reap), threading.Thread(target=watch_lifeline)
     reaper.start()
-    threading.Thread(target=watch_lifeline, daemon=True).start()
+    watcher.start()
     signal.signal(signal.SIGTERM, lambda *_: over.set())
     over.wait()
     for file in _end_descendants(reaper) - shared_before:
         file.unlink(missing_ok=True)
     shutil.rmtree(scratch, ignore_errors=True)
-    os._exit(statuses[0] if statuses[0] >= 0 else 128 - statuses[0])
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    watcher.join()
+    control.sendall(b"%d" % statuses[0])
 
 
 def _end_descendants(reaper: threading.Thread) -> set[Path]:

@@ -3,10 +3,12 @@
 import contextlib
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from multiprocessing.connection import Connection, Pipe
 from typing import IO, Any, TypeVar, get_args
 
@@ -76,40 +78,87 @@ class Observer:
         return False
 
 
+class Guard:
+    """Runs jobs one after another, each in a new process.
+
+    Those processes start with the `preloaded` modules imported, which saves seconds a job.
+    """
+
+    def __init__(self, preloaded: Sequence[str] = ()) -> None:
+        self.preloaded = preloaded
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> "Guard":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        self._control, theirs = socket.socketpair()
+        with theirs:
+            # -P: a `datasets.py` or `loaders.py` in the working folder must not shadow a library.
+            command = [sys.executable, "-P", "-m", "loaderbench.jobs.guard", str(theirs.fileno())]
+            return subprocess.Popen(
+                [*command, *self.preloaded],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | ENVIRONMENT,
+                start_new_session=True,
+            )
+
+    def _stop(self) -> int:
+        process, self._process = self._process, None
+        if process is None:
+            return 0
+        self._control.close()
+        process.wait()
+        with contextlib.suppress(ProcessLookupError):  # in case the guard itself was killed
+            os.killpg(process.pid, signal.SIGKILL)
+        return process.returncode
+
+    def _end_job(self) -> int:
+        """Returns the job's exit status."""
+        with contextlib.suppress(ConnectionError):
+            self._control.sendall(b".")
+            if status := self._control.recv(16):
+                return int(status)
+        return self._stop()
+
+    def launch(
+        self, job: Job[T], observer: Observer | None = None, timeout_s: float = DEFAULT_TIMEOUT_S
+    ) -> T:
+        """The job's value. Raises `JobFailed`, or the `UsageError` that the job raised."""
+        self._process = self._process or self._start()
+        cls: Any = type(job)
+        ours, theirs = Pipe()
+        with ours, theirs, tempfile.TemporaryFile() as log:
+            socket.send_fds(self._control, [b"+"], [theirs.fileno(), log.fileno()])
+            try:
+                theirs.close()
+                ours.send_bytes(msgspec.json.encode([f"{cls.__module__}:{cls.__name__}", job]))
+                process = psutil.Process(self._process.pid)
+                kind, content = _listen(ours, process, observer or Observer(), timeout_s, log)
+            finally:
+                status = self._end_job()
+            if kind == "done":
+                value: T = msgspec.json.decode(content, type=get_args(cls.__orig_bases__[0])[0])
+                return value
+            cause = msgspec.json.decode(content, type=str)
+            if kind == "refused":
+                raise UsageError(cause)
+            text = _tail(log)
+            raise JobFailed(_fatal(text) or cause or _exit_cause(status), text)
+
+
 def launch(
     job: Job[T], observer: Observer | None = None, timeout_s: float = DEFAULT_TIMEOUT_S
 ) -> T:
-    """The job's value. Raises `JobFailed`, or the `UsageError` that the job raised."""
-    ours, theirs = Pipe()
-    with ours, theirs, tempfile.TemporaryFile() as log:
-        # -P: a `datasets.py` or `loaders.py` in the working folder must not shadow a library.
-        guard = subprocess.Popen(
-            [sys.executable, "-P", "-m", "loaderbench.jobs.guard", str(theirs.fileno())],
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            pass_fds=[theirs.fileno()],
-            env=os.environ | ENVIRONMENT,
-            start_new_session=True,
-        )
-        try:
-            theirs.close()
-            cls: Any = type(job)
-            ours.send_bytes(msgspec.json.encode([f"{cls.__module__}:{cls.__name__}", job]))
-            process = psutil.Process(guard.pid)
-            kind, content = _listen(ours, process, observer or Observer(), timeout_s, log)
-        finally:
-            guard.communicate()
-            with contextlib.suppress(ProcessLookupError):  # in case the guard itself was killed
-                os.killpg(guard.pid, signal.SIGKILL)
-        if kind == "done":
-            value: T = msgspec.json.decode(content, type=get_args(cls.__orig_bases__[0])[0])
-            return value
-        cause = msgspec.json.decode(content, type=str)
-        if kind == "refused":
-            raise UsageError(cause)
-        text = _tail(log)
-        raise JobFailed(_fatal(text) or cause or _exit_cause(guard.returncode), text)
+    """Run one job in a process that starts from nothing."""
+    with Guard() as guard:
+        return guard.launch(job, observer, timeout_s)
 
 
 def _listen(
@@ -169,7 +218,7 @@ def _fatal(log: str) -> str | None:
 
 
 def _exit_cause(status: int) -> str:
-    number = -status if status < 0 else status - 128
+    number = -status
     if number == signal.SIGKILL:
         return "killed (SIGKILL), most often for want of memory"
     if 0 < number < signal.NSIG:

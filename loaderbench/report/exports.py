@@ -161,7 +161,7 @@ def _sound_figures(row: Row) -> dict[str, Estimate]:
 def _tracked(row: Row, summary: Summary) -> dict[str, Estimate]:
     """Trackers ignore a series that stops, so two counts rise when figures are left out."""
     tracked = {"not_ok": Estimate(int(row.status != "ok"))}
-    if summary.result.plan.measure == "tta" and row.status in ("ok", "missed"):
+    if summary.result.plan.target is not None and row.status in ("ok", "missed"):
         tracked["missed_rounds"] = Estimate(row.misses)
     figures = _sound_figures(row)
     return tracked | {name: figures[name] for name in TRACKED if name in figures}

@@ -7,19 +7,23 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from loaderbench import specs
 from loaderbench.analysis.prices import price_of
 from loaderbench.errors import UsageError
 from loaderbench.jobs.launch import JobFailed
-from loaderbench.records import Failure, Result
+from loaderbench.records import Failure, Plan, Result
 from loaderbench.run import folder as folders
-from loaderbench.run.plan import new_result
+from loaderbench.run import tuning
+from loaderbench.run.estimate import check_premise, curves_for
+from loaderbench.run.plan import new_plan, new_result, page_cache_state
 from loaderbench.run.progress import Progress
 from loaderbench.run.request import Request
 from loaderbench.run.rounds import Rounds, round_seed, run_trial
-from loaderbench.run.setup import Setup
+from loaderbench.run.setup import Setup, loaders_named
 from loaderbench.run.target import check_scores, choose_target, decode_validation
-from loaderbench.store import FILE, read_result, result_file, save_result
+from loaderbench.store import FILE, read_result, save_result
 from loaderbench.trial.job import Bench, TrialJob
+from loaderbench.trial.stages import StagesJob
 
 
 class Run(NamedTuple):
@@ -28,61 +32,106 @@ class Run(NamedTuple):
     typed: list[str]  # the specs with their paths, which the result leaves out
 
 
-def run_comparison(request: Request, progress: Progress) -> Run:
-    setup = Setup(request, progress)
-    check_scores(setup)
-    price_of(setup.machine, request.price, request.instance)
-    folders.check_destinations(request, setup.cache.root)
-    with setup.cache.in_use():
-        bench = _bench(setup)
-        target, origin = choose_target(setup, bench) if request.measure == "tta" else (None, None)
-        setup.prepare_loaders()
-        result = new_result(setup, target, origin)
-        if result.plan.exceeds_memory:
-            progress.say("The whole data would not fit in memory: only cold reads give a verdict.")
-        folder = folders.new_folder(request, result.workload.name)
-        with folders.writing_to(folder):
+class _Begun(NamedTuple):
+    setup: Setup
+    bench: Bench
+    result: Result
+    folder: Path
+
+
+def run_comparison(request: Request, progress: Progress) -> list[Run]:
+    """A run for each point of the workload's grid: most often, one."""
+    loaders = loaders_named(request.loaders, progress)
+    request, grids = dataclasses.replace(request, loaders=loaders), specs.parse_grids(loaders)
+    if request.tune:
+        request = tuning.starting_points(request, grids)
+    specs.parse(request.workload)  # One spec, though it may be a grid.
+    points = specs.parse_list(request.workload)
+    setups = [Setup(dataclasses.replace(request, workload=p.text), progress) for p in points]
+    for setup in setups:
+        check_scores(setup)
+    price_of(setups[0].machine, request.price, request.instance)
+    folders.check_destinations(request, setups[0].cache.root)
+    with setups[0].cache.in_use(), contextlib.ExitStack() as locks:
+        planned: list[tuple[Bench, Result]] = []
+        for setup in setups:
+            planned.append(_plan(setup, grids, planned[0][1].plan if planned else None))
+        top = folders.new_folder(request, planned[0][1].workload.name)
+        begun = []
+        for number, (setup, (bench, result)) in enumerate(zip(setups, planned, strict=True), 1):
+            folder = top if len(setups) == 1 else top / f"{folders.POINT}{number:02}"
+            folder.mkdir(exist_ok=True)
+            locks.enter_context(folders.writing_to(folder))
             if (folder / FILE).exists():
                 raise UsageError(
                     f"Another run has just written {folder / FILE}. Use another --out."
                 )
-            folders.save_bookmark(result, request)
+            folders.save_bookmark(result, setup.request)
             save_result(result, folder)
-            return _finish(setup, bench, result, folder)
+            begun.append(_Begun(setup, bench, result, folder))
+        return _finish(begun, top)
 
 
-def resume_comparison(path: str, changes: dict[str, object], progress: Progress) -> Run:
+def _plan(setup: Setup, grids: list[specs.Spec], first: Plan | None) -> tuple[Bench, Result]:
+    """All that comes before the rounds. The points of a grid take the `first` one's target."""
+    request, bench = setup.request, _bench(setup)
+    with setup.preloading():
+        target, origin = (first.target, first.target_origin) if first else (None, None)
+        if request.has_target and not first:
+            target, origin = choose_target(setup, bench)
+        if request.tune:
+            tuning.add_tuned(setup, grids)
+        setup.prepare_loaders()
+        if estimate := request.measure == "estimate":
+            check_premise(setup)
+        _time_stages(setup)
+        curves = curves_for(setup, bench, new_plan(setup, target, origin), None) if estimate else []
+        result = new_result(setup, target, origin, curves)
+    if result.plan.exceeds_memory:
+        setup.progress.say("The whole data would not fit in memory: only cold reads give a verdict.")
+    return bench, result
+
+
+def resume_comparison(path: str, changes: dict[str, object], progress: Progress) -> list[Run]:
     """`changes` may hold the options that do not change what is measured."""
-    folder = result_file(path).parent
-    result = read_result(path)
-    if result.finished:
+    stored = {file.parent: read_result(file) for file in folders.results_at(path)}
+    runs = {f: Run(r, f, [entry.spec for entry in r.entries]) for f, r in stored.items()}
+    pending = {folder: folder.resolve() for folder, result in stored.items() if not result.finished}
+    if not pending:
         progress.say("That run has already finished.")
-        return Run(result, folder, [entry.spec for entry in result.entries])
-    bookmark = folders.read_bookmark(result)
-    request = dataclasses.replace(bookmark.request, **changes)  # type: ignore[arg-type]
-    absolute = folder.resolve()
-    if not Path(bookmark.working_folder).is_dir():
-        raise UsageError(
-            f"Cannot resume: the run started in {bookmark.working_folder}, which is gone."
-        )
-    with folders.writing_to(absolute), contextlib.chdir(bookmark.working_folder):
-        setup = Setup(request, progress)
-        with setup.cache.in_use():
+    with contextlib.ExitStack() as held:
+        begun = []
+        for folder, absolute in pending.items():
+            result = stored[folder]
+            bookmark = folders.read_bookmark(result)
+            request = dataclasses.replace(bookmark.request, **changes)  # type: ignore[arg-type]
+            if not Path(bookmark.working_folder).is_dir():
+                raise UsageError(
+                    f"Cannot resume: the run started in {bookmark.working_folder}, which is gone."
+                )
+            held.enter_context(folders.writing_to(absolute))
+            held.enter_context(contextlib.chdir(bookmark.working_folder))
+            setup = Setup(request, progress)
+            held.enter_context(setup.cache.in_use())
             bench = _bench(setup)
             _refuse_changes(
-                result, new_result(setup, result.plan.target, result.plan.target_origin)
+                result, new_result(setup, result.plan.target, result.plan.target_origin, result.curves)
             )
             for contestant, entry in zip(setup.contestants, result.entries, strict=True):
                 contestant.entry = entry
-            setup.prepare_loaders()
-            return _finish(setup, bench, result, absolute)._replace(folder=folder)
+            with setup.preloading():
+                setup.prepare_loaders()
+            begun.append(_Begun(setup, bench, result, absolute))
+        for folder, run in zip(pending, _finish(begun, Path(path)), strict=True):
+            runs[folder] = run._replace(folder=folder)
+    return list(runs.values())
 
 
 def audit_alone(request: Request, progress: Progress) -> Run:
     """The probe, then two whole epochs of each loader. Nothing is stored but the cache."""
     setup = Setup(request, progress)
     folders.check_source_is_apart(request, "--cache-dir", setup.cache.root)
-    with setup.cache.in_use():
+    with setup.cache.in_use(), setup.preloading():
         bench = _bench(setup)
         setup.prepare_loaders()
         trials, seed = [], round_seed(request.seed, 0)
@@ -107,23 +156,48 @@ def audit_alone(request: Request, progress: Progress) -> Run:
                 contestant.entry = replace(
                     contestant.entry, failure=Failure(contestant.failure.cause)
                 )
-    result = replace(new_result(setup, None, None), trials=trials, finished=True)
+    result = replace(new_result(setup, None, None, []), trials=trials, finished=True)
     return Run(result, None, _typed(setup))
 
 
 def _bench(setup: Setup) -> Bench:
     setup.read_data()
-    return setup.bench(decode_validation(setup) if setup.request.measure == "tta" else None)
+    return setup.bench(decode_validation(setup) if setup.request.has_target else None)
 
 
-def _finish(setup: Setup, bench: Bench, result: Result, folder: Path) -> Run:
+def _time_stages(setup: Setup) -> None:
+    for contestant in setup.contestants:
+        if contestant.running and contestant.copy and setup.data:
+            setup.progress.stage(f"Timing only the reading and decoding of {contestant.spec.text}")
+            job = StagesJob(
+                loader=contestant.spec,
+                scan=setup.data.scan,
+                copy=contestant.copy,
+                recipe=setup.workload.recipe,
+                cold=page_cache_state(setup) == "cold",
+                seconds=setup.request.window / 10,
+            )
+            try:
+                stages = setup.launch(job, setup.progress, setup.request.timeout)
+                contestant.entry = replace(contestant.entry, stages=stages)
+            except JobFailed as failure:  # Its trials may still work.
+                setup.progress.say(f"No diagnosis of {contestant.spec.text}: {failure.cause}")
+
+
+def _finish(begun: list[_Begun], top: Path) -> list[Run]:
+    """The points of a grid take turns, a round each, so that drift of the machine is shared."""
+    rounds = [Rounds(*each) for each in begun]
     try:
-        result = Rounds(setup, bench, result, folder).run()
+        for number in range(1, begun[0].result.plan.repeats) if len(begun) > 1 else ():
+            for each in rounds:
+                each.run(number)
+        results = [each.run() for each in rounds]
     except KeyboardInterrupt:
-        setup.progress.say(f"Stopped. To finish the run: loaderbench compare --resume {folder}")
+        begun[0].setup.progress.say(f"Stopped. To finish the run: loaderbench compare --resume {top}")
         raise
-    folders.bookmark_file(result).unlink(missing_ok=True)
-    return Run(result, folder, _typed(setup))
+    for result in results:
+        folders.bookmark_file(result).unlink(missing_ok=True)
+    return [Run(r, b.folder, _typed(b.setup)) for r, b in zip(results, begun, strict=True)]
 
 
 def _typed(setup: Setup) -> list[str]:

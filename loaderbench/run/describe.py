@@ -3,11 +3,12 @@
 import inspect
 import sys
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from loaderbench import plugins
-from loaderbench.contracts import Source
+from loaderbench.contracts import Source, Workload
 from loaderbench.data.cache import Cache
 from loaderbench.dataset import Dataset
 from loaderbench.errors import UsageError
@@ -30,6 +31,8 @@ class WorkloadInfo(msgspec.Struct, frozen=True):
     validation_recipe: Recipe
     target: float | None
     score_range: tuple[float, float]
+    lower_is_better: bool
+    answers: bool
 
 
 class DescribeWorkload(Job[WorkloadInfo], frozen=True):
@@ -37,24 +40,28 @@ class DescribeWorkload(Job[WorkloadInfo], frozen=True):
 
     def run(self, link: Link) -> WorkloadInfo:
         workload = plugins.make_workload(self.spec)
-        code = plugins.code_digest(type(workload))
         workload.check()
+        code = plugins.code_digest(type(workload))
         facts = WorkloadFacts(
             self.spec.text, self.spec.name, values_of(workload), workload.score_name
         )
         recipes = workload.recipe(training=True), workload.recipe(training=False)
-        return WorkloadInfo(facts, code, *recipes, workload.target, workload.score_range)
+        scoring = workload.target, workload.score_range, workload.lower_is_better
+        answers = type(workload).answer is not Workload.answer
+        return WorkloadInfo(facts, code, *recipes, *scoring, answers)
 
 
 class LoaderInfo(msgspec.Struct, frozen=True):
     entry: Entry
     stored: str  # a digest of everything about the loader that its copy depends on
+    space: dict[str, list[Any]] = {}  # what `tune` may try
 
 
 class DescribeLoader(Job[LoaderInfo], frozen=True):
     spec: Spec
     recipe: Recipe
     step: str
+    tune_fidelity: bool = False
 
     def run(self, link: Link) -> LoaderInfo:
         found = plugins.find("loader", self.spec.name)
@@ -76,9 +83,8 @@ class DescribeLoader(Job[LoaderInfo], frozen=True):
             skipped=loader.unsupported(self.recipe),
         )
         stored = {n: v for n, v in entry.options.items() if not options_of(cls)[n].runtime}
-        return LoaderInfo(
-            entry, plugins.digest(cls.__qualname__, stored, entry.versions, entry.code)
-        )
+        digest = plugins.digest(cls.__qualname__, stored, entry.versions, entry.code)
+        return LoaderInfo(entry, digest, loader.search_space(self.tune_fidelity))
 
     def _pipeline(self) -> LoaderInfo:
         make = plugins.make_pipeline(self.spec)

@@ -15,9 +15,10 @@ import platformdirs
 from loaderbench.errors import UsageError
 from loaderbench.records import Result
 from loaderbench.run.request import Request
-from loaderbench.store import FILE
+from loaderbench.store import FILE, result_file
 
-WRITTEN = (FILE, "report.html", "report.md", "charts", "logs")
+POINT = "workload-"  # and a number: the folder of one point of a grid of workloads
+WRITTEN = (FILE, "report.html", "report.md", "charts", "logs", f"{POINT}01")
 
 
 def check_source_is_apart(request: Request, flag: str, folder: str | Path) -> None:
@@ -53,6 +54,11 @@ def new_folder(request: Request, workload: str) -> Path:
             folder.mkdir(parents=True)
             break
     return folder
+
+
+def results_at(path: str) -> list[Path]:
+    """The file of a result, or those of a grid's points."""
+    return sorted(Path(path).glob(f"{POINT}*/{FILE}")) or [result_file(path)]
 
 
 @contextlib.contextmanager

@@ -35,14 +35,24 @@ class GpuMeter:
         self._handle = first_gpu()
         self._utilizations: list[float] = []
         self._memory: list[int] = []
-        self._energy_mj: int | None = None
+        self._energy_mj: dict[str, int | None] = {}
         self._settled = 0.0
         self._provisional = False
+        self.usage: GpuUsage | None = None
 
-    def open_window(self) -> None:
-        self._utilizations.clear()
-        self._settled = time.monotonic() + SAMPLE_PERIOD_S
-        self._energy_mj = self._ask(pynvml.nvmlDeviceGetTotalEnergyConsumption)
+    def marked(self, name: str) -> None:
+        self._energy_mj[name] = self._ask(pynvml.nvmlDeviceGetTotalEnergyConsumption)
+        if name == "window":
+            self._utilizations.clear()
+            self._settled = time.monotonic() + SAMPLE_PERIOD_S
+        if name == "close":
+            self.sample()  # A short window has no other.
+            self.usage = GpuUsage(
+                utilization=statistics.fmean(self._utilizations) if self._utilizations else None,
+                memory_bytes=max(self._memory, default=None),
+                energy_j=self._energy_j("window", "close"),
+                energy_before_j=self._energy_j("start", "window"),
+            )
 
     def sample(self) -> float | None:
         """The share of the driver's last sample period in which a kernel ran."""
@@ -58,15 +68,9 @@ class GpuMeter:
             return share
         return None
 
-    def close_window(self) -> GpuUsage:
-        energy_mj = self._ask(pynvml.nvmlDeviceGetTotalEnergyConsumption)
-        self.sample()  # A short window has no other.
-        known = energy_mj is not None and self._energy_mj is not None
-        return GpuUsage(
-            utilization=statistics.fmean(self._utilizations) if self._utilizations else None,
-            memory_bytes=max(self._memory, default=None),
-            energy_j=(energy_mj - self._energy_mj) / 1000 if known else None,
-        )
+    def _energy_j(self, first: str, last: str) -> float | None:
+        before, after = self._energy_mj[first], self._energy_mj[last]
+        return None if before is None or after is None else (after - before) / 1000
 
     def _ask(self, query: Callable[[Any], Any]) -> Any:
         try:

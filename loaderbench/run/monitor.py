@@ -33,10 +33,10 @@ class _Counters(NamedTuple):
 
 
 class Monitor(Observer):
-    """Follows a trial's marks: its clock's "start", a "reading", its "window", and "stop"."""
+    """Follows a trial's marks: "start", a "reading", its "window" to its "close", and "stop"."""
 
-    def __init__(self, copy: str | None, gpu: bool, also: Observer) -> None:
-        self._copy, self._also = copy, also
+    def __init__(self, copy: str | None, gpu: bool, also: Observer, preloaded: bool) -> None:
+        self._copy, self._also, self._preloaded = copy, also, preloaded
         self._gpu = GpuMeter() if gpu else None
         self._marks: dict[str, _Counters] = {}
         self._readings: list[Reading] = []
@@ -49,14 +49,14 @@ class Monitor(Observer):
 
     def marked(self, name: str) -> None:
         if name == "start":  # The trial waits, and its clock starts once this is done.
-            self._readings.append(Reading(0, 0, _pss(self._guard.children(recursive=True))))
+            self._readings.append(Reading(0, 0, self._memory(self._guard.children(recursive=True))))
             self._due = time.perf_counter() + INTERVAL_S
         self._marks[name], processes = self._count()
         if name == "reading":
             self._asked.append(len(self._readings))
             self._read(self._marks[name], processes)
-        if name == "window" and self._gpu:
-            self._gpu.open_window()
+        if self._gpu:
+            self._gpu.marked(name)
         if name == "stop":
             self._finish(processes)
 
@@ -66,6 +66,13 @@ class Monitor(Observer):
             self._also.tick()
         elif self._due == math.inf:
             self._also.tick()
+
+    def _memory(self, processes: list[psutil.Process]) -> int:
+        if not self._preloaded:
+            return _pss(processes)
+        # The guard is charged for a part of the pages that the trial inherited from it.
+        guard = self._guard.memory_full_info()
+        return _pss(processes) + guard.pss - guard.uss
 
     def _count(self) -> tuple[_Counters, list[psutil.Process]]:
         """An exited process lives on in its parent's totals, and the guard adopts orphans."""
@@ -86,7 +93,7 @@ class Monitor(Observer):
             Reading(
                 time_s=round(counters.time_s - start.time_s, 3),
                 cpu_s=round(counters.tree_s - start.tree_s, 2),
-                memory_bytes=_pss(processes),
+                memory_bytes=self._memory(processes),
                 gpu_utilization=self._gpu.sample() if self._gpu else None,
             )
         )
@@ -95,9 +102,8 @@ class Monitor(Observer):
 
     def _finish(self, processes: list[psutil.Process]) -> None:
         """The trial waits for this, with its workers still alive."""
-        start, first, last = (self._marks[name] for name in ("start", "window", "stop"))
-        gpu = self._gpu.close_window() if self._gpu else None
-        self._read(last, processes)
+        start, first, last = (self._marks[name] for name in ("start", "window", "close"))
+        self._read(self._marks["stop"], processes)
         self._due = math.inf
         span_s = last.time_s - first.time_s
         tree, machine, own = (
@@ -118,7 +124,7 @@ class Monitor(Observer):
             read_bytes=last.read_since(start),
             window_read_bytes=last.read_since(first),
             readings=[self._readings[index] for index in sorted(kept)],
-            gpu=gpu,
+            gpu=self._gpu.usage if self._gpu else None,
         )
 
 

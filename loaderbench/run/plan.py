@@ -7,35 +7,41 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from loaderbench.analysis.prices import price_of
-from loaderbench.data import page_cache
-from loaderbench.records import FORMAT, PageCache, Plan, Result, TargetOrigin
+from loaderbench.records import FORMAT, Curve, PageCache, Plan, Result, TargetOrigin
 from loaderbench.run.machine import current_commit
 from loaderbench.run.privacy import public, public_options
 from loaderbench.run.setup import Setup
+from loaderbench.run.step import PROFILES
 from loaderbench.run.target import choose_thresholds
 
-PADDING_BYTES = 16_000_000  # a core
 
-
-def new_result(setup: Setup, target: float | None, origin: TargetOrigin | None) -> Result:
-    request, workload = setup.request, setup.workload.facts
-    exceeds_memory = _exceeds_memory(setup)
-    state: PageCache = "cold" if exceeds_memory else "warm"
-    plan = Plan(
+def new_plan(setup: Setup, target: float | None, origin: TargetOrigin | None) -> Plan:
+    request = setup.request
+    return Plan(
         measure=request.measure,
-        step=request.step,
+        step=setup.step,
         device=setup.device,
         repeats=request.repeats,
         seed=request.seed,
         window_s=request.window,
-        page_cache=state if request.page_cache == "auto" else request.page_cache,
-        exceeds_memory=exceeds_memory,
+        page_cache=page_cache_state(setup),
+        exceeds_memory=_exceeds_memory(setup),
         audited=request.audit,
         price=price_of(setup.machine, request.price, request.instance),
         target=target,
         target_origin=origin,
         thresholds=[] if target is None else choose_thresholds(setup, target),
+        lower_is_better=setup.workload.lower_is_better,
+        step_origin=setup.accelerator and public(setup.accelerator.description),
+        to_end=request.to_end,
+        inference=request.inference,
     )
+
+
+def new_result(
+    setup: Setup, target: float | None, origin: TargetOrigin | None, curves: list[Curve]
+) -> Result:
+    request, workload, plan = setup.request, setup.workload.facts, new_plan(setup, target, origin)
     entries = [contestant.entry for contestant in setup.contestants]
     repeatable = dataclasses.replace(
         request,
@@ -43,6 +49,7 @@ def new_result(setup: Setup, target: float | None, origin: TargetOrigin | None) 
         data=public(request.data.rstrip("/")),
         workload=public(request.workload),
         target=plan.target,
+        step=request.step if request.step.lower() in PROFILES else plan.step,
     )
     data = setup.data.facts if setup.data else None
     return Result(
@@ -70,16 +77,16 @@ def new_result(setup: Setup, target: float | None, origin: TargetOrigin | None) 
         entries=entries,
         trials=[],
         controls=[],
+        curves=curves,
     )
+
+
+def page_cache_state(setup: Setup) -> PageCache:
+    if setup.request.page_cache != "auto":
+        return setup.request.page_cache
+    return "cold" if _exceeds_memory(setup) else "warm"
 
 
 def _exceeds_memory(setup: Setup) -> bool:
     """Whether the whole source, or any loader's copy of the whole of it, would not fit."""
-    if not setup.data:
-        return False
-    facts = setup.data.facts
-    copies = [c.entry.prepared.disk_bytes for c in setup.contestants if c.entry.prepared]
-    # FFCV pads its file to whole pages, which must not be multiplied up with a small sample.
-    padding = PADDING_BYTES * setup.machine.cores
-    largest = max(facts.size_bytes, max(copies, default=0) - padding)
-    return not page_cache.fits(largest * facts.source_train / facts.train)
+    return bool(setup.data) and not all(map(setup.fits_in_memory, [None, *setup.contestants]))

@@ -1,9 +1,11 @@
 """What is happening, and for how much longer, on standard error."""
 
+import contextlib
+import math
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 
 from rich.console import Console
 from rich.live import Live
@@ -30,6 +32,7 @@ class Progress(Observer):
         self._stage = self._detail = ""
         self._ends: float | None = None
         self._drawn = 0.0
+        self._deadline = math.inf
         self._durations: dict[Hashable, list[float]] = defaultdict(list)
 
     def __enter__(self) -> "Progress":
@@ -61,7 +64,18 @@ class Progress(Observer):
     def progressed(self, text: str) -> None:
         self._detail = text
 
+    @contextlib.contextmanager
+    def until(self, deadline: float) -> Iterator[None]:
+        """Past this moment of the monotonic clock, the work in hand ends in a `TimeoutError`."""
+        self._deadline = deadline
+        try:
+            yield
+        finally:
+            self._deadline = math.inf
+
     def tick(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise TimeoutError
         if self._console.is_terminal and time.monotonic() - self._drawn > 0.5:
             self._drawn = time.monotonic()
             self._live.update(Text(self._line(), "dim"), refresh=True)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import re
 import shlex
 import tomllib
 from collections.abc import Mapping
@@ -45,11 +44,20 @@ class Request:
     limit: Annotated[int, Meta(ge=2)] | None = None
     page_cache: Literal["auto", "warm", "cold"] = "auto"
     window: Seconds = 3.0
+    tune: bool = False
+    budget: Seconds = 60.0
+    tune_fidelity: bool = False
+    to_end: bool = False
+    inference: bool = False
     audit: bool = True
     images: bool = False
     out: str | None = None
     cache_dir: str | None = None
     timeout: Seconds = DEFAULT_TIMEOUT_S
+
+    @property
+    def has_target(self) -> bool:
+        return self.measure != "throughput"
 
     def threshold_values(self) -> list[float]:
         return [] if self.thresholds is None else specs.parse_thresholds(self.thresholds)
@@ -83,6 +91,8 @@ def make_request(given: Mapping[str, Any]) -> Request:
     if values.get("step", "model") != "model":
         values.setdefault("measure", "throughput")
     request = Request(**checked("compare", options_of(Request), values))
+    if not request.tune and {"budget", "tune_fidelity"} & set(values):
+        raise UsageError("--budget and --tune-fidelity go with --tune.")
     _check_together(request)
     return request
 
@@ -112,12 +122,17 @@ def _read_config(file: Path) -> dict[str, Any]:
 
 
 def _check_together(request: Request) -> None:
-    if not re.fullmatch(r"model|none|(?=.*[1-9])\d+(\.\d+)?ms", request.step):
-        raise UsageError(f'--step takes model, none or a time such as 35ms, not "{request.step}".')
-    if request.measure == "tta" and request.step != "model":
+    if request.has_target and request.step != "model":
         raise UsageError("Time to accuracy needs --step model. Use --measure throughput.")
-    if request.measure != "tta" and (request.target is not None or request.thresholds):
-        raise UsageError("--target and --thresholds go with --measure tta.")
+    if not request.has_target and (request.target is not None or request.thresholds):
+        raise UsageError("--target and --thresholds go with --measure tta or estimate.")
+    if request.measure != "tta" and (request.to_end or request.inference):
+        raise UsageError("--to-end and --inference need a trained model: use --measure tta.")
+    if request.measure == "estimate" and not request.audit:
+        raise UsageError(
+            "An estimate holds only for loaders that pass the audit. Drop --no-audit, or use "
+            "--measure tta."
+        )
     if request.price is not None and request.instance:
         raise UsageError("Give --price or --instance, not both.")
     if request.images and not request.audit:

@@ -1,5 +1,6 @@
 """The timed rounds. Each runs every loader once, in a shuffled order, from the same weights."""
 
+import contextlib
 import random
 import re
 import time
@@ -8,12 +9,15 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from loaderbench.analysis.prediction import NO_OWN_CURVE
+from loaderbench.analysis.summary import summarise
 from loaderbench.data import page_cache
 from loaderbench.data.cache import files_in
 from loaderbench.errors import UsageError
-from loaderbench.jobs.launch import JobFailed, launch
+from loaderbench.jobs.launch import JobFailed
 from loaderbench.records import Failure, Result, Trial
 from loaderbench.run.control import ControlJob
+from loaderbench.run.estimate import curves_for
 from loaderbench.run.monitor import Monitor
 from loaderbench.run.privacy import public
 from loaderbench.run.setup import Contestant, Setup
@@ -22,6 +26,7 @@ from loaderbench.trial.job import Bench, TrialJob
 
 CEILING_ROUNDS = 3
 DISTURBED_SHARE = 0.1  # of the cores, taken by other work
+_GOALS: dict[str, Any] = {"tta": "score", "estimate": "probe"}
 
 Task = int | Literal["ceiling", "control"]  # an int is a loader's index
 
@@ -32,16 +37,17 @@ def round_seed(seed: int, round: int) -> int:
 
 
 def run_trial(setup: Setup, job: TrialJob, entry: int | None, round: int) -> Trial:
-    monitor = Monitor(job.copy, job.bench.device == "cuda", setup.progress)
+    monitor = Monitor(job.copy, job.bench.device == "cuda", setup.progress, bool(setup.guard))
     try:
-        measured = launch(job, monitor, setup.request.timeout)
+        measured = setup.launch(job, monitor, setup.request.timeout)
     except UsageError as error:
         raise JobFailed(str(error), "") from None
     assert monitor.usage
     # The kernel counts in hundredths of a second, which is coarse for a very short window.
     allowed = setup.machine.cores * (DISTURBED_SHARE + 0.03 / measured.timing.window_s)
     disturbed = monitor.usage.other_cores > allowed
-    return Trial(entry, round, job.seed, measured.timing, monitor.usage, measured.checks, disturbed)
+    found = measured.timing, monitor.usage, measured.checks
+    return Trial(entry, round, job.seed, *found, disturbed, measured.inference_s)
 
 
 class Rounds:
@@ -52,11 +58,33 @@ class Rounds:
         self._folder = folder
         self._repeat_disturbed = True
 
-    def run(self) -> Result:
+    def run(self, rounds: int | None = None) -> Result:
+        """All that is lacking, or only as far as a number of rounds."""
+        estimate = self._result.plan.measure == "estimate"
         for index, contestant in enumerate(self._setup.contestants):
-            if contestant.failure:
+            if contestant.failure and not self._result.entries[index].failure:
                 self._fail(index, contestant.failure)
-        while to_come := self._to_come():
+        with self._setup.preloading() if estimate else contextlib.nullcontext():
+            self._run_tasks(rounds or self._result.plan.repeats)
+            if not self._to_come():
+                if estimate:
+                    self._learn_own_curves()
+                self._update(finished=True)
+        return self._result
+
+    def _learn_own_curves(self) -> None:
+        """A lossy copy or a weak shuffle may change the samples needed, so those are counted."""
+        for row in summarise(self._result).loaders:
+            if row.reason == NO_OWN_CURVE:
+                contestant = self._setup.contestants[row.index]
+                try:
+                    own = curves_for(self._setup, self._bench, self._result.plan, contestant)
+                    self._update(curves=[*self._result.curves, *own])
+                except JobFailed as failure:
+                    self._fail(row.index, failure)
+
+    def _run_tasks(self, rounds: int) -> None:
+        while (to_come := self._to_come()) and to_come[0][0] < rounds:
             round, task = to_come[0]
             name = self._setup.contestants[task].spec.text if isinstance(task, int) else task
             stage = f"Round {round + 1} of {self._result.plan.repeats}: {name}"
@@ -68,8 +96,6 @@ class Rounds:
             else:
                 self._measure(None if task == "ceiling" else task, round)
             self._setup.progress.timed(task, time.monotonic() - began)
-        self._update(finished=True)
-        return self._result
 
     def _to_come(self) -> list[tuple[int, Task]]:
         result = self._result
@@ -126,11 +152,12 @@ class Rounds:
         return TrialJob(
             bench=self._bench,
             feeder="pipeline" if pipeline else "loader",
-            goal="score" if plan.measure == "tta" else "cold" if cold else "steady",
+            goal=_GOALS.get(plan.measure, "cold" if cold else "steady"),
             seed=seed,
             loader=contestant.spec,
             copy=contestant.copy,
-            stop_score=None if plan.target is None else max(plan.target, *plan.thresholds),
+            stop_score=None if plan.target is None or plan.to_end else plan.hardest,
+            inference=plan.inference,
             audited=plan.audited and not pipeline,
         )
 

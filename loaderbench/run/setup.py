@@ -1,7 +1,9 @@
 """Everything that comes before the first timed trial: specs, data, copies and the audit's probe."""
 
+import contextlib
 import dataclasses
 import functools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,22 +11,25 @@ from msgspec.structs import asdict, replace
 
 from loaderbench import plugins, specs, units
 from loaderbench.audit.job import Findings, ProbeJob
+from loaderbench.data import page_cache
 from loaderbench.data.cache import Cache, folder_bytes
 from loaderbench.data.copies import PrepareJob
 from loaderbench.errors import UsageError
 from loaderbench.jobs.job import Job
-from loaderbench.jobs.launch import JobFailed, Observer, launch
+from loaderbench.jobs.launch import Guard, JobFailed, Observer, launch
 from loaderbench.records import DataFacts, Entry, Prepared, Traits
 from loaderbench.run import describe
 from loaderbench.run.machine import core_versions, describe_machine
 from loaderbench.run.privacy import public, public_options
 from loaderbench.run.progress import Progress
 from loaderbench.run.request import Request
+from loaderbench.run.step import accelerator_named
 from loaderbench.trial.job import Bench
 
 T = TypeVar("T")
 
 NAMED_ON_SCREEN = 20
+PADDING_BYTES = 16_000_000  # a core
 
 
 @dataclasses.dataclass
@@ -34,6 +39,7 @@ class Contestant:
     spec: specs.Spec
     entry: Entry
     stored: str = ""
+    space: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
     copy: str | None = None
     failure: JobFailed | None = None
 
@@ -62,12 +68,18 @@ class Setup:
     def __init__(self, request: Request, progress: Progress) -> None:
         self.request, self.progress = request, progress
         self.cache = Cache.at(request.cache_dir)
+        self.guard: Guard | None = None
         self.workload_spec = specs.parse(request.workload)
-        loader_specs = _loader_specs(request.loaders, progress)
+        self.accelerator = accelerator_named(request.step)
+        loader_specs = specs.parse_list(loaders_named(request.loaders, progress))
         self.workload = self.required(
             describe.DescribeWorkload(spec=self.workload_spec), request.workload
         )
-        self.contestants = [self._contestant(spec) for spec in loader_specs]
+        self.batch_size: int = self.workload.facts.options["batch_size"]
+        self.step = self.accelerator.step(self.batch_size) if self.accelerator else request.step
+        if request.inference and not self.workload.answers:
+            raise UsageError(f"--inference needs an answer() method, which {request.workload} lacks.")
+        self.contestants = [self.contestant(spec) for spec in loader_specs]
         if not any(contestant.running for contestant in self.contestants):
             reasons = (f"{c.spec.text}: {c.entry.skipped}." for c in self.contestants)
             raise UsageError(f"No loader can run. {' '.join(reasons)}")
@@ -76,9 +88,9 @@ class Setup:
         self.versions = core_versions()
         self.data: describe.DataInfo | None = None
 
-    def _contestant(self, spec: specs.Spec) -> Contestant:
+    def contestant(self, spec: specs.Spec) -> Contestant:
         job = describe.DescribeLoader(
-            spec=spec, recipe=self.workload.recipe, step=self.request.step
+            spec=spec, recipe=self.workload.recipe, step=self.step, tune_fidelity=self.request.tune_fidelity
         )
         info = self.required(job, spec.text)
         entry = replace(
@@ -89,12 +101,26 @@ class Setup:
             skipped=info.entry.skipped and public(info.entry.skipped),
             traits=Traits(**public_options(asdict(info.entry.traits))),
         )
-        return Contestant(spec, entry, info.stored)
+        return Contestant(spec, entry, info.stored, info.space)
+
+    @contextlib.contextmanager
+    def preloading(self) -> Iterator[None]:
+        """Jobs then start with torch imported. Full trials never do, for their memory's sake."""
+        # An optimiser imports the compiler.
+        modules = ["loaderbench.trial.measure", "cv2", *["torch._dynamo"] * (self.step == "model")]
+        with Guard(modules) as self.guard:
+            try:
+                yield
+            finally:
+                self.guard = None
+
+    def launch(self, job: Job[T], observer: Observer, timeout_s: float) -> T:
+        return (self.guard.launch if self.guard else launch)(job, observer, timeout_s)
 
     def required(self, job: Job[T], subject: str) -> T:
         """A job without which nothing can be measured. `--timeout` is for the loaders' own work."""
         try:
-            return launch(job, self.progress, max(self.request.timeout, 3600))
+            return self.launch(job, self.progress, max(self.request.timeout, 3600))
         except JobFailed as failure:
             raise UsageError(
                 f"{subject}: {failure.cause}\n\n{failure.log[-2000:]}".strip()
@@ -131,13 +157,13 @@ class Setup:
         for contestant in self.contestants:
             if contestant.running and not contestant.entry.pipeline:
                 try:
-                    self._prepare(contestant)
+                    self.prepare(contestant)
                     if self.request.audit:
                         self._probe(contestant)
                 except JobFailed as failure:
                     contestant.failure = failure
 
-    def _prepare(self, contestant: Contestant) -> None:
+    def prepare(self, contestant: Contestant) -> None:
         assert self.data
         key = f"copy-{plugins.digest(contestant.stored, self.data.facts.fingerprint)}"
         job = PrepareJob(loader=contestant.spec, scan=self.data.scan, cache=self.cache, key=key)
@@ -151,7 +177,7 @@ class Setup:
             loader=contestant.spec,
             scan=self.data.scan,
             recipe=self.workload.recipe,
-            batch_size=self.workload.facts.options["batch_size"],
+            batch_size=self.batch_size,
             device=self.device,
             seed=self.request.seed % 2**30,
             cache=self.cache,
@@ -173,7 +199,7 @@ class Setup:
             return found
         self.progress.stage(stage)
         try:
-            return launch(
+            return self.launch(
                 job, _Building(self.progress, self.cache.folder(key)), self.request.timeout
             )
         except UsageError as error:  # Too little disk for this loader may be enough for the others.
@@ -181,20 +207,33 @@ class Setup:
         finally:
             self.cache.release(key)
 
+    def fits_in_memory(self, contestant: Contestant | None) -> bool:
+        """Whether a loader's copy of the whole source, or else that source itself, would fit."""
+        assert self.data
+        facts, prepared = self.data.facts, contestant and contestant.entry.prepared
+        # FFCV pads its file to whole pages, which must not be multiplied up with a small sample.
+        padding = PADDING_BYTES * self.machine.cores
+        size = facts.size_bytes
+        if prepared:
+            size = max(prepared.disk_bytes - padding, min(size, prepared.disk_bytes))
+        return page_cache.fits(size * facts.source_train / facts.train)
+
     def bench(self, validation: str | None = None) -> Bench:
         return Bench(
             workload=self.workload_spec,
             data=self.data.facts if self.data else None,
             scan=self.data.scan if self.data else None,
             validation=validation,
-            step=self.request.step,
+            step=self.step,
+            step_scales=bool(self.accelerator),
             device=self.device,
             model_threads=self.machine.model_threads,
             window_s=self.request.window,
         )
 
 
-def _loader_specs(loaders: str | None, progress: Progress) -> list[specs.Spec]:
+def loaders_named(loaders: str | None, progress: Progress) -> str:
+    """What `--loaders` says, or else the core loaders that are installed."""
     if loaders is None:
         absent = [
             name for name in plugins.CORE_LOADERS if plugins.missing(plugins.find_loader(name))
@@ -202,9 +241,9 @@ def _loader_specs(loaders: str | None, progress: Progress) -> list[specs.Spec]:
         if absent:
             progress.say(f'Not installed: {units.listed(absent)}. "loaderbench doctor" says how.')
         loaders = ",".join(name for name in plugins.CORE_LOADERS if name not in absent)
-    if not (parsed := specs.parse_list(loaders)):
+    if not specs.parse_grids(loaders):
         raise UsageError("--loaders names no loader.")
-    return parsed
+    return loaders
 
 
 @functools.cache

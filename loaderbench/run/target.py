@@ -2,9 +2,10 @@
 
 from loaderbench import plugins, units
 from loaderbench.errors import UsageError
-from loaderbench.records import TargetOrigin
+from loaderbench.records import TargetOrigin, meets
+from loaderbench.run.curves import learn
 from loaderbench.run.setup import Setup, own_code
-from loaderbench.trial.job import Bench, TrialJob
+from loaderbench.trial.job import Bench
 from loaderbench.trial.validation import DecodeValidation
 
 SHARE_OF_BEST = 0.9
@@ -16,7 +17,8 @@ THRESHOLD_SHARES = (0.8, 0.85, 0.9, 0.95, 1.0)  # of the target
 def check_scores(setup: Setup) -> None:
     low, high = setup.workload.score_range
     for score in (setup.request.target, *setup.request.threshold_values()):
-        if score is not None and not low < score <= high:
+        worst = high if setup.workload.lower_is_better else low
+        if score is not None and (score == worst or not low <= score <= high):
             hint = f" For {score:g}%, write {score / 100:g}." if high == 1 < score <= 100 else ""
             name = setup.workload.facts.score_name
             raise UsageError(f"{score:g} is no target: {name} runs from {low:g} to {high:g}.{hint}")
@@ -34,44 +36,51 @@ def decode_validation(setup: Setup) -> str:
 
 
 def choose_target(setup: Setup, bench: Bench) -> tuple[float, TargetOrigin]:
-    if setup.request.target is not None:
-        return setup.request.target, "given"
-    if setup.workload.target is not None:
-        return setup.workload.target, "workload"
     assert setup.data
-    best, (chance, error) = _reference_score(setup, bench), setup.data.chance or (0, 0)
-    name = setup.workload.facts.score_name
-    if best <= chance + BEYOND_CHANCE * error:
+    given, own = setup.request.target, setup.workload.target
+    if given is not None:
+        return given, "given"
+    if own is None:
+        return _from_reference(setup, bench), "reference run"
+    if setup.data.chance and meets(setup.data.chance[0], own, setup.workload.lower_is_better):
+        raise UsageError(
+            f"On this data a constant guess already meets the workload's target of {own:g}, so "
+            "the time to it would mean nothing. Give a --target, or use --measure throughput."
+        )
+    return own, "workload"
+
+
+def _from_reference(setup: Setup, bench: Bench) -> float:
+    assert setup.data
+    name, sign = setup.workload.facts.score_name, _sign(setup)
+    scores = [point.score for point in learn(setup, bench, 0, None).points]
+    best = sign * max(sign * score for score in scores)
+    chance, error = setup.data.chance or (scores[0], 0)
+    if sign * (best - chance) <= BEYOND_CHANCE * error:
         count = units.counted(setup.data.facts.validation, "validation sample")
+        floor = f"the best constant guess gives {chance:.3f} ± {error:.3f}"
         raise UsageError(
             f"The model does no better than chance on these {count}: its best {name} was "
-            f"{best:.3f}, and the best constant guess gives {chance:.3f} ± {error:.3f}. Use more "
+            f"{best:.3f}, and {floor if setup.data.chance else 'its first was no worse'}. Use more "
             "data, more epochs or a larger model; check the labels; or use --measure throughput."
         )
-    target, rule = SHARE_OF_BEST * best, "of"
-    if target <= chance + error:  # Always naming the commonest class would reach it.
-        target, rule = chance + SHARE_OF_BEST * (best - chance), "of the way from chance to"
-    target = round(target, 3)
-    setup.progress.say(
-        f"Target {name}: {target:g}, which is 90% {rule} a reference run's {best:.3f}."
-    )
-    return target, "reference run"
-
-
-def _reference_score(setup: Setup, bench: Bench) -> float:
-    assert setup.data
-    workload, seed = setup.workload, setup.request.seed % 2**30
-
-    def train(_: object) -> float:
-        setup.progress.stage("Training once, untimed, to set the target")
-        job = TrialJob(bench=bench, feeder="reference", goal="score", seed=seed)
-        measured = setup.required(job, "The reference run")
-        return max(evaluation.score for evaluation in measured.timing.evaluations)
-
-    key = plugins.digest(setup.data.facts.fingerprint, workload.facts.options, workload.code, seed)
-    label = f"reference run of {workload.facts.spec} on {setup.data.facts.name}"
-    return setup.cache.get(f"reference-{key}", label, float, train)
+    target, rule = _eased(setup, best, SHARE_OF_BEST), "10% short of"
+    if sign * (target - chance) <= error:  # Always naming the commonest class would reach it.
+        target, rule = chance + SHARE_OF_BEST * (best - chance), "90% of the way from chance to"
+    target = float(f"{target:.3g}")
+    setup.progress.say(f"Target {name}: {target:g}, which is {rule} a reference run's {best:.3g}.")
+    return target
 
 
 def choose_thresholds(setup: Setup, target: float) -> list[float]:
-    return setup.request.threshold_values() or [round(target * s, 9) for s in THRESHOLD_SHARES]
+    default = sorted({round(_eased(setup, target, share), 9) for share in THRESHOLD_SHARES})
+    return setup.request.threshold_values() or default
+
+
+def _eased(setup: Setup, score: float, share: float) -> float:
+    """A worse score: this share of it, where higher is better and it is positive."""
+    return score - _sign(setup) * (1 - share) * abs(score)
+
+
+def _sign(setup: Setup) -> int:
+    return -1 if setup.workload.lower_is_better else 1

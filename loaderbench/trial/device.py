@@ -10,7 +10,7 @@ from loaderbench.contracts import Batch
 
 class Cpu:
     name = "cpu"
-    half: torch.dtype | None = None  # the type of mixed precision
+    half = torch.bfloat16  # the type of mixed precision
 
     def __init__(self) -> None:
         self._busy_s = 0.0
@@ -35,6 +35,9 @@ class Cpu:
     def busy_s(self) -> float:
         """Wait for all the work so far, and return the time between each `begin` and `end`."""
         return self._busy_s
+
+    def finish(self) -> None:
+        """Wait for all the work so far, timed or not."""
 
     def reset(self) -> None:
         self.busy_s()
@@ -87,6 +90,9 @@ class Cuda(Cpu):
             self._spans[-1][1].synchronize()
         self._add_finished()
         return self._busy_s
+
+    def finish(self) -> None:
+        torch.cuda.synchronize()
 
     def _add_finished(self) -> None:
         while self._spans and self._spans[0][1].query():

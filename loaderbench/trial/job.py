@@ -12,6 +12,7 @@ from loaderbench.specs import Spec
 class Measured(msgspec.Struct, frozen=True):
     timing: Timing
     checks: list[Check]
+    inference_s: float | None
 
 
 class Bench(msgspec.Struct, frozen=True, kw_only=True):
@@ -25,17 +26,19 @@ class Bench(msgspec.Struct, frozen=True, kw_only=True):
     device: str
     model_threads: int
     window_s: float
+    step_scales: bool = False  # an emulated step's time is for the workload's size of batch
 
 
 class TrialJob(Job[Measured], frozen=True):
     bench: Bench
     feeder: Literal["loader", "pipeline", "ceiling", "reference"]
-    goal: Literal["score", "steady", "cold", "two epochs"]
+    goal: Literal["score", "probe", "steady", "cold", "two epochs"]
     seed: int
     loader: Spec | None = None
     copy: str | None = None
     stop_score: float | None = None  # none: train to the end of the schedule
     audited: bool = False
+    inference: bool = False
 
     def run(self, link: Link) -> Measured:
         with link.importing(gpu=self.bench.device == "cuda" or self.feeder == "pipeline"):

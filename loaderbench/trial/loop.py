@@ -5,7 +5,7 @@ from time import perf_counter
 from typing import Any
 
 from loaderbench.jobs.job import Link
-from loaderbench.records import EVALUATIONS_AN_EPOCH, Evaluation, Timing
+from loaderbench.records import EVALUATIONS_AN_EPOCH, Evaluation, Timing, meets
 
 # In units of the window's least length:
 WARM_UP = 1 / 3
@@ -23,7 +23,7 @@ class Clock:
 
     def __init__(self, link: Link, busy_s: Callable[[], float]) -> None:
         self._link, self._busy_s = link, busy_s
-        self.samples = self.batches = 0
+        self.samples = self.batches = self._earlier_batches = 0
         self.startup_s = self.evaluate_s = 0.0
         self.epoch_ends_s: list[float] = []
         self.evaluations: list[Evaluation] = []
@@ -38,8 +38,18 @@ class Clock:
         """Hold still for the monitor. Only for use before the window."""
         self._link.mark("reading", wait=True)
 
+    def finish_steps(self) -> None:
+        """Wait for a GPU to catch up with the host."""
+        self._busy_s()
+
+    def end_epoch(self) -> None:
+        if self.batches == self._earlier_batches:
+            raise LoaderStopped(f"epoch {len(self.epoch_ends_s) + 1} had no batches")
+        self._earlier_batches = self.batches
+        self.epoch_ends_s.append(self.now())
+
     def open_window(self) -> None:
-        self._busy_before = self._busy_s()
+        self._busy_before, self._evaluate_before = self._busy_s(), self.evaluate_s
         self._samples_before, self.batches_before = self.samples, self.batches
         self.window_start_s = self.now()
         self._link.mark("window", wait=False)
@@ -63,17 +73,26 @@ class Clock:
         return value
 
     def stop(self) -> Timing:
+        timing = self.close_window()
+        self.last_reading()
+        return timing
+
+    def last_reading(self) -> None:
+        """Hold still for the monitor, with the workers alive."""
+        self._link.mark("stop", wait=True)
+
+    def close_window(self) -> Timing:
         if self.window_start_s is None or self.samples == self._samples_before:
             raise LoaderStopped(f"{self.batches} batches are too few to time: use more data")
         busy_s = self._busy_s() - self._busy_before
         window_s = self.now() - self.window_start_s
-        self._link.mark("stop", wait=True)
+        self._link.mark("close", wait=False)
         return Timing(
             startup_s=self.startup_s,
             window_start_s=self.window_start_s,
             window_s=window_s,
             window_samples=self.samples - self._samples_before,
-            window_wait_s=window_s - busy_s - self.evaluate_s,
+            window_wait_s=window_s - busy_s - (self.evaluate_s - self._evaluate_before),
             samples=self.samples,
             batches=self.batches,
             epoch_ends_s=self.epoch_ends_s,
@@ -97,8 +116,15 @@ class Goal:
 class ToScore(Goal):
     """Evaluate several times an epoch, until a score is reached or the schedule ends."""
 
-    def __init__(self, score: Callable[[], float], goal: float, samples: int, epochs: int) -> None:
-        self._score, self._goal = score, goal
+    def __init__(
+        self,
+        score: Callable[[], float],
+        goal: float | None,
+        samples: int,
+        epochs: int,
+        lower_is_better: bool = False,
+    ) -> None:
+        self._score, self._goal, self._lower_is_better = score, goal, lower_is_better
         self._interval = samples / EVALUATIONS_AN_EPOCH
         self._last = samples * epochs
         self._due = self._interval
@@ -110,7 +136,9 @@ class ToScore(Goal):
         if clock.samples < self._due:
             return False
         self._due = (clock.samples // self._interval + 1) * self._interval
-        return clock.evaluate(self._score) >= self._goal or clock.samples >= self._last
+        score = clock.evaluate(self._score)
+        met = self._goal is not None and meets(score, self._goal, self._lower_is_better)
+        return met or clock.samples >= self._last
 
 
 class SteadyWindow(Goal):
@@ -179,9 +207,8 @@ def run_loop(
     link: Link,
 ) -> Timing:
     """Give each batch to `consume`, which returns its number of samples, until the goal is met."""
-    for epoch in epochs:
-        batches_before = clock.batches
-        for batch in epoch:
+    while True:
+        for batch in next_epoch(epochs, clock):
             if not clock.batches:
                 clock.startup_s = clock.now()
                 goal.first_batch(clock)
@@ -190,10 +217,13 @@ def run_loop(
             link.progress()
             if goal.after_batch(clock):
                 return clock.stop()
-        if clock.batches == batches_before:
-            raise LoaderStopped(f"epoch {len(clock.epoch_ends_s) + 1} had no batches")
-        clock.epoch_ends_s.append(clock.now())
+        clock.end_epoch()
         if goal.after_epoch(clock):
             return clock.stop()
+
+
+def next_epoch(epochs: Iterator[Iterable[Any]], clock: Clock) -> Iterable[Any]:
+    for epoch in epochs:
+        return epoch
     done = len(clock.epoch_ends_s)
     raise LoaderStopped(f"epochs() ended after {done}; it must yield epochs until it is closed")

@@ -1,6 +1,7 @@
 """Setting a trial up off the clock, and then running it."""
 
 import math
+import os
 import random
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from platformdirs import user_cache_dir
 
 from loaderbench import plugins
 from loaderbench.audit.order import check_delivery, check_mixing
@@ -16,10 +18,13 @@ from loaderbench.data.copies import open_copy
 from loaderbench.dataset import Dataset
 from loaderbench.host import usable_cores
 from loaderbench.jobs.job import Link
+from loaderbench.records import Timing
 from loaderbench.trial import feeders, loop
 from loaderbench.trial.device import device_named
+from loaderbench.trial.inference import mean_latency_s
 from loaderbench.trial.job import Measured, TrialJob, step_seconds
 from loaderbench.trial.ledger import Ledger
+from loaderbench.trial.probe import Probe
 from loaderbench.trial.steps import EmulatedStep, ModelStep, Step
 from loaderbench.trial.validation import load_validation
 
@@ -43,6 +48,8 @@ class Measurement:
         self._job, self._link = job, link
         bench = job.bench
         self._workload = plugins.make_workload(bench.workload)
+        if self._workload.compile:  # Its default is under TMPDIR, which goes with each trial.
+            os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", user_cache_dir("torchinductor"))
         self._feed = Feed(
             self._workload.batch_size,
             job.seed,
@@ -62,19 +69,45 @@ class Measurement:
     def run(self) -> Measured:
         job, link, data = self._job, self._link, self._data
         ledger = Ledger(data, link.scratch / "ledger") if job.audited and data else None
-        consume, goal = self._consumer(), self._goal()
+        timed = self._timed()
         seed_everything(job.seed)
         clock = loop.Clock(link, self._step.busy_s)
         epochs = iter(self._open())
-        timing = loop.run_loop(
-            ledger.watch(epochs) if ledger else epochs, consume, goal, clock, link
-        )
+        timing = timed(ledger.watch(epochs) if ledger else epochs, clock)
         close(epochs)
-        if not (ledger and data):
-            return Measured(timing, [])
-        delivered = ledger.epochs()
-        checks = check_delivery(delivered, data, self._feed.batch_size, self._workers)
-        return Measured(timing, [*checks, check_mixing(delivered, data, self._feed.batch_size)])
+        checks = []
+        if ledger and data:
+            # A probe may ask for one more epoch out of turn, which no loader has to get right.
+            delivered = ledger.epochs()[: len(timing.epoch_ends_s) + 1]
+            checks = check_delivery(delivered, data, self._feed.batch_size, self._workers)
+            checks.append(check_mixing(delivered, data, self._feed.batch_size))
+        return Measured(timing, checks, self._inference_s() if job.inference else None)
+
+    def _timed(self) -> Callable[[Iterator[Iterable[Any]], loop.Clock], Timing]:
+        consume, link, feed = self._consumer(), self._link, self._feed
+        if self._job.goal != "probe":
+            goal = self._goal()
+            return lambda epochs, clock: loop.run_loop(epochs, consume, goal, clock, link)
+        return lambda epochs, clock: Probe(
+            epochs=epochs,
+            consume=consume,
+            score=self._score if self._validation else None,
+            clock=clock,
+            progress=link.progress,
+            epoch_samples=int(self._epoch_samples),
+            batch_size=feed.batch_size,
+            workers=self._workers,
+            length_s=self._job.bench.window_s,
+        ).run()
+
+    def _score(self) -> float:
+        assert isinstance(self._step, ModelStep)
+        return self._step.score(self._validation)
+
+    def _inference_s(self) -> float:
+        assert isinstance(self._step, ModelStep) and self._job.bench.scan
+        items = Dataset.load(Path(self._job.bench.scan, "validation"))
+        return mean_latency_s(self._step, items, self._workload.recipe(False), self._link.progress)
 
     def _feeder(self) -> Callable[[], Iterator[Iterable[Any]]]:
         """A function that opens what feeds the trial."""
@@ -109,7 +142,7 @@ class Measurement:
     def _warm_step(self) -> Step:
         bench, batch_size = self._job.bench, self._feed.batch_size
         if seconds := step_seconds(bench.step):
-            full = None if self._job.feeder == "pipeline" else batch_size
+            full = batch_size if bench.step_scales or self._job.feeder != "pipeline" else None
             return EmulatedStep(self._device, seconds, full)
         if bench.step == "none":
             return Step(self._device)
@@ -122,7 +155,7 @@ class Measurement:
         if last := bench.data.train % batch_size:  # Each new shape costs the kernels a plan.
             spare({name: rows[:last] for name, rows in blank.items()}, last)
         if self._validation:
-            spare.score(self._validation)
+            spare.warm_evaluation(self._validation)
         self._device.reset()
         del spare
         return ModelStep(self._device, self._workload, bench.data, self._job.seed)
@@ -144,15 +177,15 @@ class Measurement:
         return consume_unknown if self._job.feeder == "pipeline" else consume
 
     def _goal(self) -> loop.Goal:
-        job, step, window_s = self._job, self._step, self._job.bench.window_s
+        job, window_s = self._job, self._job.bench.window_s
         if job.goal == "steady":
             return loop.SteadyWindow(window_s, self._epoch_samples, self._workers)
         if job.goal == "cold":
             return loop.FirstEpochs(1, loop.LONGEST_WINDOW * window_s, self._workers)
         if job.goal == "two epochs":
             return loop.FirstEpochs(2, math.inf, 1)
-        assert isinstance(step, ModelStep) and self._data
-        goal = math.inf if job.stop_score is None else job.stop_score
+        assert self._data
+        workload = self._workload
         return loop.ToScore(
-            lambda: step.score(self._validation), goal, len(self._data), self._workload.epochs
+            self._score, job.stop_score, len(self._data), workload.epochs, workload.lower_is_better
         )

@@ -1,5 +1,6 @@
 """What consumes a batch: the model, an emulated accelerator, or nothing."""
 
+import contextlib
 import math
 import time
 from collections.abc import Iterator
@@ -54,9 +55,13 @@ class ModelStep(Step):
         torch.manual_seed(seed)
         self.model = workload.build_model(data).to(device.name)
         self.model.to(memory_format=torch.channels_last)
+        if workload.compile:
+            self.model.compile()
         self._workload = workload
+        mixed = device.name == "cuda" if workload.precision == "auto" else workload.precision == "mixed"
+        self._half = device.half if mixed else None
         self._optimizer = workload.build_optimizer(self.model)
-        self._scaler = torch.amp.GradScaler(device.name, enabled=device.half is torch.float16)
+        self._scaler = torch.amp.GradScaler(device.name, enabled=self._half is torch.float16)
         self._schedule_samples = workload.epochs * data.train
         self._samples = 0
         self._loss = torch.zeros(())
@@ -92,7 +97,21 @@ class ModelStep(Step):
         with torch.no_grad(), self._autocast():
             score = self._workload.score(self.model, self._batches(validation))
         self.model.train()
-        return score
+        if not math.isfinite(score):
+            raise Diverged(f"the score is {score}: training diverged")
+        return float(score)
+
+    def warm_evaluation(self, validation: Batch) -> None:
+        """Score one batch of each size that an evaluation has."""
+        size = self._workload.batch_size
+        count = size + len(validation["id"]) % size
+        with contextlib.suppress(Diverged):  # So few samples may have no score.
+            self.score({name: rows[:count] for name, rows in validation.items()})
+
+    def answer(self, batch: Batch) -> None:
+        with torch.no_grad(), self._autocast():
+            self._workload.answer(self.model, self.device.put(batch))
+        self.device.finish()
 
     def _batches(self, whole: Batch) -> Iterator[Batch]:
         size = self._workload.batch_size
@@ -102,5 +121,4 @@ class ModelStep(Step):
             )
 
     def _autocast(self) -> torch.autocast:
-        half = self.device.half
-        return torch.autocast(self.device.name, half, enabled=half is not None)
+        return torch.autocast(self.device.name, self._half, enabled=self._half is not None)

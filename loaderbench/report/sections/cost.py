@@ -17,7 +17,7 @@ def section(view: View) -> Iterator[Block]:
     rows = [row for row in view.measured if "cost_usd" in row.metrics]
     if not rows:
         return
-    unit = "run" if view.result.plan.measure == "tta" else "epoch"
+    unit = "run" if view.result.plan.target is not None else "epoch"
     repaid = {p.row.index: p for p in payback.conversions(view.summary.ranking, view.result)}
     yield Heading(2, "Cost")
     prices = (

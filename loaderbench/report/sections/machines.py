@@ -14,7 +14,7 @@ from loaderbench.report.sections.view import View, date, hardware, tagged
 
 def section(views: Sequence[View]) -> Iterator[Block]:
     """`views` holds one result for each machine. The first is the base."""
-    tta = views[0].result.plan.measure == "tta"
+    tta = views[0].result.plan.target is not None
     yield Heading(3, "Speed-up and cost between machines")
     machines = [
         [str(number), hardware(view.result), price(view.result.plan.price), date(view.result)]
@@ -43,7 +43,7 @@ def _row(view: View, spec: str) -> Row | None:
 
 
 def _cells(view: View, row: Row, first: View) -> list[str]:
-    tta = view.result.plan.measure == "tta"
+    tta = view.result.plan.target is not None
     metric = "tta_s" if tta else "samples_per_s"
     estimate, time = row.metrics.get(metric), row.metrics.get("tta_s" if tta else "epoch_s")
     usd, base_usd = (each.result.plan.price.usd_per_hour for each in (view, first))

@@ -26,7 +26,7 @@ def section(view: View) -> Iterator[Block]:
     rows = view.measured
     if not rows:
         return
-    tta = view.result.plan.measure == "tta"
+    tta = view.result.plan.target is not None
     parts = {row.index: _run_parts(row) if tta else _window_parts(row) for row in rows}
     names = list(parts[rows[0].index])
     yield Heading(2, "Where the time went")
@@ -89,7 +89,7 @@ def _findings(view: View) -> Iterator[str]:
 
 
 def _stacks(view: View, parts: dict[int, dict[str, float]]) -> Panel:
-    tta = view.result.plan.measure == "tta"
+    tta = view.result.plan.target is not None
     longest = max(sum(own.values()) for own in parts.values())
     unit, scale = units.time_unit(longest) if tta else ("ms", 1e-3)
     stacks = []

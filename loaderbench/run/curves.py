@@ -1,0 +1,81 @@
+"""Untimed trainings, cached: they set a target, and give an estimate its counts of samples."""
+
+from pathlib import Path
+
+import msgspec
+
+from loaderbench import plugins
+from loaderbench.analysis.metrics import reached
+from loaderbench.records import Curve, Point
+from loaderbench.run.setup import Contestant, Setup, own_code
+from loaderbench.trial.job import Bench, TrialJob
+
+TRAININGS = 2
+SEEDS_APART = 1_000_003  # Libraries add the epoch's number to a seed.
+
+
+class _Learnt(msgspec.Struct, frozen=True):
+    points: list[Point]
+    whole: bool  # It ran to the end of the schedule.
+
+
+def learn(
+    setup: Setup,
+    bench: Bench,
+    number: int,
+    stop_score: float | None,
+    contestant: Contestant | None = None,
+) -> Curve:
+    """Training number `number`, at least as far as `stop_score`, or else to its end.
+
+    It is fed by a plain shuffle of the source, unless a contestant is given.
+    """
+    assert setup.data
+    workload, facts = setup.workload, setup.data.facts
+    seed = (setup.request.seed + number * SEEDS_APART) % 2**30
+    feeder = contestant and (contestant.stored, contestant.entry.options)
+    work = (facts.fingerprint, workload.facts.options, workload.code, own_code(), setup.device)
+    stem = f"curve-{plugins.digest(work, feeder, seed)}"
+    entry = None if contestant is None else setup.contestants.index(contestant)
+    for item in sorted(Path(setup.cache.root).glob(f"{stem}-*")):
+        found = setup.cache.find(item.name, _Learnt)
+        if found and (found.whole or _reaches(setup, found.points, stop_score)):
+            return Curve(entry, seed, found.points)
+
+    def train(_: object) -> _Learnt:
+        purpose = "to set the target" if stop_score is None else "to count the samples needed"
+        source = f" from {contestant.spec.text}" if contestant else ""
+        setup.progress.stage(f"Untimed training {number + 1}{source}, {purpose}")
+        job = TrialJob(
+            bench=bench,
+            feeder="loader" if contestant else "reference",
+            goal="score",
+            seed=seed,
+            loader=contestant and contestant.spec,
+            copy=contestant and contestant.copy,
+            stop_score=stop_score,
+        )
+        if contestant:
+            measured = setup.launch(job, setup.progress, setup.request.timeout)
+        else:
+            measured = setup.required(job, "The reference run")
+        points = [Point(e.samples, e.score) for e in measured.timing.evaluations]
+        return _Learnt(points, not _reaches(setup, points, stop_score))
+
+    label = f"learning curve of {workload.facts.spec} on {facts.name}"
+    learnt = setup.cache.get(f"{stem}-{plugins.digest(stop_score)}", label, _Learnt, train)
+    return Curve(entry, seed, learnt.points)
+
+
+def learn_enough(
+    setup: Setup, bench: Bench, target: float, stop_score: float, contestant: Contestant | None
+) -> list[Curve]:
+    """Two trainings, and a third if only one of them reached the target."""
+    curves = [learn(setup, bench, n, stop_score, contestant) for n in range(TRAININGS)]
+    if len({_reaches(setup, curve.points, target) for curve in curves}) > 1:
+        curves.append(learn(setup, bench, TRAININGS, stop_score, contestant))
+    return curves
+
+
+def _reaches(setup: Setup, points: list[Point], score: float | None) -> bool:
+    return score is not None and reached(points, score, setup.workload.lower_is_better) is not None

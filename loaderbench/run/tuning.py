@@ -1,0 +1,134 @@
+"""Searching each loader's settings with short probes, within a budget of time."""
+
+import dataclasses
+import math
+import time
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from loaderbench import specs
+from loaderbench.analysis.prediction import epoch_s
+from loaderbench.analysis.search import Setting, leader, next_setting
+from loaderbench.data import page_cache
+from loaderbench.data.cache import files_in
+from loaderbench.errors import UsageError
+from loaderbench.jobs.launch import JobFailed
+from loaderbench.records import Search, Tried
+from loaderbench.run.privacy import public
+from loaderbench.run.request import Request
+from loaderbench.run.setup import Contestant, Setup
+from loaderbench.trial.job import TrialJob
+
+PROBE_SHARE = 2 / 3  # of --window
+
+
+def starting_points(request: Request, grids: list[specs.Spec]) -> Request:
+    """A grid in a spec is a space to search, and its first values are where the search starts."""
+    firsts = [
+        specs.make(grid.name, {name: text.split("|")[0] for name, text in grid.options.items()})
+        if "|" in grid.text
+        else grid
+        for grid in grids
+    ]
+    return dataclasses.replace(request, loaders=",".join(spec.text for spec in firsts))
+
+
+def add_tuned(setup: Setup, grids: list[specs.Spec]) -> None:
+    """Put each loader's best setting after it, unless that is the one that it has already."""
+    contestants: list[Contestant] = []
+    for start, grid in zip(setup.contestants, grids, strict=True):
+        contestants.append(start)
+        if start.running and not start.entry.pipeline:
+            winner, search = _Search(setup, start, grid).run(len(contestants) - 1)
+            if winner is not start:
+                contestants.append(winner)
+            winner.entry = replace(winner.entry, search=search)
+    setup.contestants = contestants
+    setup.request = dataclasses.replace(
+        setup.request,
+        loaders=",".join(contestant.spec.text for contestant in contestants),
+        tune=False,
+        budget=Request.budget,
+        tune_fidelity=False,
+    )
+
+
+class _Search:
+    def __init__(self, setup: Setup, start: Contestant, grid: specs.Spec) -> None:
+        self._setup, self._start = setup, start
+        self._space = {
+            name: list(dict.fromkeys(map(specs.as_typed, [start.entry.options[name], *values])))
+            for name, values in start.space.items()
+            if name not in grid.options
+        }
+        if typed := {name: text.split("|") for name, text in grid.options.items() if "|" in text}:
+            self._space = typed
+        self._sizes = [len(values) for values in self._space.values()]
+        self._contestants = {(0,) * len(self._sizes): start}
+        for name, values in typed.items():  # A value that cannot be is the user's mistake.
+            for value in values[1:]:
+                setup.contestant(specs.make(grid.name, start.spec.options | {name: value}))
+
+    def run(self, index: int) -> tuple[Contestant, Search]:
+        setup, budget_s = self._setup, self._setup.request.budget
+        rates: dict[Setting, list[float]] = defaultdict(list)
+        tried: list[Tried] = []
+        began, shortest_s = time.monotonic(), math.inf
+        while (setting := next_setting(rates, self._sizes)) is not None:
+            now = time.monotonic()
+            if tried and now + shortest_s > began + budget_s:
+                break
+            spec = self._spec(setting)
+            left = f"{max(0, began + budget_s - now):.0f} s of its budget left"
+            setup.progress.stage(f"Trying {spec.text} · {left}")
+            try:
+                with setup.progress.until(began + budget_s):
+                    rate = self._probe(setting, len(tried))
+            except TimeoutError:
+                break
+            rates[setting] = [*rates[setting], rate] if rate else []
+            tried.append(Tried(public(spec.text), rate))
+            shortest_s = min(shortest_s, time.monotonic() - now)
+        search = Search(index, math.prod(self._sizes), budget_s, time.monotonic() - began, tried)
+        best = leader(rates)
+        return self._start if best is None else self._contestants[best], search
+
+    def _spec(self, setting: Setting) -> specs.Spec:
+        axes = zip(self._space.items(), setting, strict=True)
+        changed = {name: values[choice] for (name, values), choice in axes if choice}
+        return specs.make(self._start.spec.name, self._start.spec.options | changed)
+
+    def _probe(self, setting: Setting, seed: int) -> float | None:
+        """Samples a second over an epoch, or None for a setting that cannot be used."""
+        setup = self._setup
+        assert setup.data
+        try:
+            if setting not in self._contestants:
+                self._contestants[setting] = setup.contestant(self._spec(setting))
+            contestant = self._contestants[setting]
+            if not contestant.running:
+                return None
+            setup.prepare(contestant)
+            assert contestant.copy
+            state = setup.request.page_cache
+            warm = state == "warm" or (state == "auto" and setup.fits_in_memory(contestant))
+            bring = page_cache.warm if warm else page_cache.evict
+            bring(files_in(contestant.copy), setup.progress.tick)
+            job = TrialJob(
+                bench=replace(setup.bench(), window_s=PROBE_SHARE * setup.request.window),
+                feeder="loader",
+                goal="probe" if warm else "cold",
+                seed=seed,
+                loader=contestant.spec,
+                copy=contestant.copy,
+                audited=setup.request.audit,
+            )
+            measured = setup.launch(job, setup.progress, setup.request.timeout)
+        except (JobFailed, UsageError) as error:
+            setup.progress.say(f"{self._spec(setting).text} failed: {str(error).splitlines()[0]}")
+            return None
+        allowed = ("pass", "unjudged", *["note"] * (setup.request.tune_fidelity or not any(setting)))
+        if any(check.outcome not in allowed for check in measured.checks):
+            return None
+        return setup.data.facts.train / epoch_s(measured.timing, setup.data.facts.train)

@@ -1,0 +1,144 @@
+"""A probe: a few seconds under the real step, from which a whole training can be predicted."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from loaderbench.contracts import Batch
+from loaderbench.records import EVALUATIONS_AN_EPOCH, Probed, Timing
+from loaderbench.trial.loop import Clock, next_epoch
+
+
+class _Span(NamedTuple):
+    """A phase's least length: a share of the probe's time, and batches for each worker."""
+
+    share: float
+    batches: int
+
+
+EMPTYING = _Span(0.06, 2)
+SETTLING = _Span(0.05, 1)
+STRETCH = _Span(0.5, 3)
+RECOVERY = _Span(0.08, 2)
+# Whole epochs need no assumption, so they are used even where they take this much longer.
+WHOLE_EPOCH_PREMIUM = 1.3
+
+
+@dataclass
+class Probe:
+    """`score` is None where the training to be predicted has no evaluations."""
+
+    epochs: Iterator[Iterable[Batch]]
+    consume: Callable[[Batch], int]
+    score: Callable[[], float] | None
+    clock: Clock
+    progress: Callable[[], None]
+    epoch_samples: int
+    batch_size: int
+    workers: int
+    length_s: float
+
+    def run(self) -> Timing:
+        self._begin_epoch()
+        self._take(step=False)
+        self.clock.startup_s = self.clock.now()
+        # Whatever was prefetched is thrown away, so that no rate below can live on it.
+        self._loader_pace = self._pace(EMPTYING, step=False)
+        self._take(step=False)
+        pace = self._pace(SETTLING)
+        spans = (SETTLING, STRETCH, RECOVERY, RECOVERY)
+        needed = sum(self._samples_in(span, pace) for span in spans)
+        if self.epoch_samples <= WHOLE_EPOCH_PREMIUM * needed:
+            return self._whole_epochs()
+        if self._left < needed:  # The epoch's end would weigh too much in a short stretch.
+            while self._left > 0:
+                self._take(step=False)
+            self._pace(SETTLING)
+        return self._stretch()
+
+    def _whole_epochs(self) -> Timing:
+        """The real schedule, from one evaluation to the same point of a later epoch."""
+        clock = self.clock
+        self._evaluate()
+        clock.open_window()
+        first, until, count = clock.samples, clock.now() + STRETCH.share * self.length_s, 0
+        while not count or count % EVALUATIONS_AN_EPOCH or clock.now() < until:
+            count += 1
+            due = first + count * self.epoch_samples / EVALUATIONS_AN_EPOCH
+            if clock.samples < due:  # One batch of a tiny data set passes several evaluations.
+                while clock.samples < due:
+                    self._take()
+                self._evaluate()
+        evaluated_s = clock.evaluate_s - sum(e.evaluate_s for e in clock.evaluations[:1])
+        timing = clock.stop()
+        compute_s = max(0, timing.window_s - timing.window_wait_s - evaluated_s)
+        probed = Probed(evaluated_s / count, 0, 0, compute_s)
+        return replace(timing, evaluations=[], probed=probed)
+
+    def _stretch(self) -> Timing:
+        """A steady stretch, and then what one evaluation and one change of epoch add to it."""
+        clock = self.clock
+        clock.open_window()
+        self._run(STRETCH)
+        timing = clock.close_window()
+        pace = timing.window_s / timing.window_samples
+        evaluation_adds_s = self._added_s(self._evaluate, pace) if self.score else 0
+        clock.last_reading()
+        # At an epoch's real end the workers are idle. Here they are once their queues are full.
+        time.sleep(self._loader_pace * self._samples_in(EMPTYING, self._loader_pace))
+        ends_s = list(clock.epoch_ends_s)
+        change_adds_s = self._added_s(self._begin_epoch, pace)
+        probed = Probed(
+            clock.evaluate_s,
+            min(evaluation_adds_s, clock.evaluate_s),
+            change_adds_s,
+            max(0, timing.window_s - timing.window_wait_s),
+        )
+        return replace(timing, epoch_ends_s=ends_s, evaluations=[], probed=probed)
+
+    def _added_s(self, event: Callable[[], None], pace: float) -> float:
+        """The time of an event and the batches after it, beyond those batches' usual time."""
+        began, first = self.clock.now(), self.clock.samples
+        event()
+        self._run(RECOVERY)
+        return max(0, self.clock.now() - began - pace * (self.clock.samples - first))
+
+    def _pace(self, span: _Span, *, step: bool = True) -> float:
+        began, first = self.clock.now(), self.clock.samples
+        self._run(span, step=step)
+        return (self.clock.now() - began) / (self.clock.samples - first)
+
+    def _run(self, span: _Span, *, step: bool = True) -> None:
+        """Workers deliver in turn, often in bursts, so a phase takes as many from each."""
+        until, turns = self.clock.now() + span.share * self.length_s, 0
+        while turns < span.batches or self.clock.now() < until:
+            for _ in range(max(1, self.workers)):
+                self._take(step=step)
+            turns += 1
+        self.clock.finish_steps()
+
+    def _samples_in(self, span: _Span, pace: float) -> int:
+        turn = max(1, self.workers) * self.batch_size
+        return turn * max(span.batches, math.ceil(span.share * self.length_s / pace / turn))
+
+    def _evaluate(self) -> None:
+        if self.score:
+            self.clock.evaluate(self.score)
+
+    def _begin_epoch(self) -> None:
+        self._batches = iter(next_epoch(self.epochs, self.clock))
+        self._left = self.epoch_samples
+
+    def _take(self, *, step: bool = True) -> None:
+        while (batch := next(self._batches, None)) is None:
+            self.clock.end_epoch()
+            self._begin_epoch()
+        count = self.consume(batch) if step else len(batch["id"])
+        self._left -= count
+        self.clock.samples += count
+        self.clock.batches += 1
+        self.progress()
