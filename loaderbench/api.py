@@ -6,17 +6,20 @@ from collections.abc import Sequence
 from typing import Any
 
 from loaderbench.analysis import gate
+from loaderbench.analysis.points import Grid
 from loaderbench.analysis.summary import Summary, Verdict, summarise
 from loaderbench.errors import UsageError
 from loaderbench.store import read_result, result_file
 
 RESUME_OPTIONS = ("timeout", "cache_dir")
+TUNE_ROUNDS = 3
 
 
-def compare(loaders: str | Sequence[str] | None = None, **options: Any) -> Summary:
+def compare(loaders: str | Sequence[str] | None = None, **options: Any) -> Summary | Grid:
     """Run a comparison, and write its result and report. The options are the command's.
 
-    Raises `UsageError` for a wrong call or unusable input. A loader that fails is a row.
+    A grid of workloads gives a `Grid`. Raises `UsageError` for a wrong call or unusable input.
+    A loader that fails is a row.
     """
     from loaderbench.report.publish import write_report
     from loaderbench.run.compare import resume_comparison, run_comparison
@@ -31,12 +34,28 @@ def compare(loaders: str | Sequence[str] | None = None, **options: Any) -> Summa
                 raise UsageError(f"--resume finishes the stored plan, so it takes no --{flag}.")
             request = make_request(given)
             changes = {name: getattr(request, name) for name in given}
-            run = resume_comparison(os.fspath(resume), changes, progress)
+            runs = resume_comparison(os.fspath(resume), changes, progress)
         else:
-            run = run_comparison(make_request(given), progress)
-    assert run.folder
-    write_report([summarise(run.result, run.folder)], run.folder)
-    return summarise(*run)
+            runs = run_comparison(make_request(given), progress)
+    stored = [summarise(run.result, run.folder) for run in runs]
+    for summary in stored:
+        assert summary.path
+        write_report([summary], summary.path)
+    found = _one_or_grid([summarise(*run) for run in runs])
+    if isinstance(found, Grid):
+        write_report(stored, found.path)
+    return found
+
+
+def tune(loaders: str | Sequence[str] | None = None, **options: Any) -> Summary:
+    """Search each loader's settings, and confirm the best against the default on fresh trials."""
+    defaults = {"measure": "throughput", "repeats": TUNE_ROUNDS}
+    given = {name: value for name, value in options.items() if value is not None}
+    if "|" in given.get("workload", ""):
+        raise UsageError("tune takes one workload. For a grid of them, use compare --tune.")
+    summary = compare(loaders, **defaults | given, tune=True)
+    assert isinstance(summary, Summary)
+    return summary
 
 
 def run_audit(loaders: str | Sequence[str] | None = None, **options: Any) -> Summary:
@@ -57,6 +76,10 @@ def run_audit(loaders: str | Sequence[str] | None = None, **options: Any) -> Sum
 def load(path: str | os.PathLike[str]) -> Summary:
     """Open a stored result: its folder, or its `result.json`."""
     return summarise(read_result(path), result_file(path).parent)
+
+
+def _one_or_grid(summaries: list[Summary]) -> Summary | Grid:
+    return summaries[0] if len(summaries) == 1 else Grid(summaries)
 
 
 def check(

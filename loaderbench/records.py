@@ -333,6 +333,8 @@ class Result(Struct, frozen=True):
                 raise ValueError("a trial of an estimate is no probe")
         if estimate and not any(curve.entry is None for curve in self.curves):
             raise ValueError("an estimate lacks its learning curves")
+        if any((curve.entry or 0) >= len(self.entries) for curve in self.curves):
+            raise ValueError("a learning curve is of an entry that does not exist")
         if any(e.search and e.search.default >= len(self.entries) for e in self.entries):
             raise ValueError("a search started from an entry that does not exist")
         if (tta or estimate) != (self.plan.target is not None):

@@ -27,6 +27,12 @@ def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds < 1 else f"{significant(seconds / scale)} {unit}"
 
 
+def energy(joules: float) -> str:
+    return (
+        f"{significant(joules / 3.6e6)} kWh" if joules >= 1e6 else f"{significant(joules / 1e3)} kJ"
+    )
+
+
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 else f"${significant(amount, 2)}"
 

@@ -56,6 +56,9 @@ def diagnose(row: Row, ceiling: dict[str, Estimate], result: Result) -> Diagnosi
         cause = "model"
 
     cores = None
-    if result.plan.step.endswith("ms") or (result.plan.step, result.plan.device) == ("model", "cuda"):
+    if result.plan.step.endswith("ms") or (result.plan.step, result.plan.device) == (
+        "model",
+        "cuda",
+    ):
         cores = BUSY * top * (loader_cpu_ms + ceiling["cpu_ms_per_sample"].value) / 1000
     return Diagnosis(cause, of_ceiling, stages.read_ms, stages.decode_ms, library_ms, cores)

@@ -59,6 +59,7 @@ def gated_series(
 
     if new.plan.target is not None:
         yield adjusted("tta_equal_s", time_to_target)
+    if new.plan.measure == "tta":  # An estimate's rounds all share one count.
         yield as_measured("samples_to_target")
     yield adjusted("samples_per_s", lambda f, c: sensitivity.running(c) / f["samples_per_s"])
     yield adjusted("startup_s", startup, STARTUP_FLOOR_S / before.metrics["startup_s"].value)

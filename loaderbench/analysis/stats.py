@@ -143,7 +143,9 @@ def _residual(table: Sequence[Sequence[float]]) -> Spread:
     return Spread(within.variance / share, round(within.freedom * share))
 
 
-def _versus(gap: float, rounds: int, bounds: Sequence[tuple[Spread, float]], doubt: float) -> Versus:
+def _versus(
+    gap: float, rounds: int, bounds: Sequence[tuple[Spread, float]], doubt: float
+) -> Versus:
     if rounds < 2:
         return Versus(Estimate(exp(gap)), "not separated")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from loaderbench.analysis.bottleneck import Diagnosis, diagnose
+from loaderbench.analysis.bottleneck import BUSY, Diagnosis, diagnose
 from loaderbench.analysis.payback import costs
 from loaderbench.analysis.reads import no_verdict_reason
 from loaderbench.analysis.rows import Row, make_rows, seed_doubt
@@ -22,6 +22,7 @@ class Verdict:
     best: list[str]
     withheld: str | None = None
     estimated: bool = False
+    step_bound: bool = False  # Every ranked loader keeps the model, or the accelerator, busy.
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,11 +108,15 @@ def summarise(result: Result, path: Path | None = None, specs: list[str] | None 
     if rankable and not withheld:
         noisier = [row.index for row in rankable if row.own_count and not row.curves]
         for index, versus in rank(
-            {row.index: costs(row, metric) for row in rankable}, noisier,
- lambda one, other: seed_doubt(rows[one], rows[other], result.plan)
+            {row.index: costs(row, metric) for row in rankable},
+            noisier,
+            lambda one, other: seed_doubt(rows[one], rows[other], result.plan),
         ).items():
             rows[index].versus = versus
             ranking.append(rows[index])
     best = [row.spec for row in ranking if row.versus and row.versus.relation != "behind"]
-    verdict = Verdict(metric, best, withheld, result.plan.measure == "estimate")
+    found = [diagnose(row, ceiling, result) for row in ranking]
+    step_bound = all(d and d.bottleneck == "model" and d.of_ceiling >= BUSY for d in found)
+    estimated = result.plan.measure == "estimate"
+    verdict = Verdict(metric, best, withheld, estimated, step_bound and bool(found))
     return Summary(result, path, rows, ranking, ceiling, verdict)

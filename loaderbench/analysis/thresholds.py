@@ -33,6 +33,7 @@ def races(summary: Summary) -> list[Race]:
         for row in summary.loaders
         if row.trials and row.status in ("ok", "missed") and not row.entry.pipeline
     ]
+
     def doubt(one: int, other: int) -> float:
         return seed_doubt(summary.loaders[one], summary.loaders[other], plan)
 

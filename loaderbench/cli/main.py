@@ -19,6 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(measure.compare)
+app.command()(measure.tune)
 app.command()(measure.audit)
 app.command()(results.report)
 app.command()(results.check)

@@ -1,10 +1,14 @@
-"""`compare` and `audit`. An option left out is None here; its default is in `Request`."""
+"""`compare`, `tune` and `audit`. An option left out is None here; its default is in `Request`."""
 
 import json
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
+
+if TYPE_CHECKING:
+    from loaderbench.analysis.points import Grid
+    from loaderbench.analysis.summary import Summary
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -17,11 +21,14 @@ Loaders = Annotated[
 ]
 Data = Annotated[
     str | None,
-    _option("PATH", "An image folder, or a list of paths and labels. Default: synthetic."),
+    _option(
+        "PATH|NAME",
+        "A folder, a list, Parquet, shards, or a name such as cifar10. Default: synthetic.",
+    ),
 ]
 WorkloadSpec = Annotated[
     str | None,
-    _option("SPEC", "Such as classify[size=224,batch_size=64]. See the list command."),
+    _option("SPEC", "Such as cifar10, classify[size=224] or mine.py:Mine. See the list command."),
 ]
 Limit = Annotated[int | None, _option("N", "Use a seeded sample of N training images.")]
 Seed = Annotated[int | None, _option("N", "Of weights, order, splits and samples. Default: 0.")]
@@ -33,6 +40,29 @@ Timeout = Annotated[
     float | None,
     _option("SECONDS", "Fail a loader after this long without progress. Default: 300."),
 ]
+Step = Annotated[
+    str | None,
+    _option(
+        "model|none|35ms|h100|RESULT",
+        "What takes a batch: the model (default), nothing, or a sleep that stands for a GPU.",
+    ),
+]
+Out = Annotated[
+    str | None, _option("FOLDER", "The result's folder. Default: a new one in results/.")
+]
+Budget = Annotated[
+    float | None, _option("SECONDS", "For the search of each loader's settings. Default: 60.")
+]
+Fidelity = Annotated[
+    bool | None,
+    Option("--tune-fidelity", help="Let the search also try lossy copies and weaker shuffles."),
+]
+PageCache = Annotated[
+    str | None, _option("warm|cold", "Default: warm, unless the data exceeds memory.")
+]
+Window = Annotated[
+    float | None, _option("SECONDS", "Least length of a throughput window or a probe. Default: 3.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
 
 
@@ -42,12 +72,10 @@ def compare(
     data: Data = None,
     workload: WorkloadSpec = None,
     measure: Annotated[
-        str | None, _option("tta|throughput", "Default: tta, time to accuracy.")
-    ] = None,
-    step: Annotated[
         str | None,
-        _option("model|none|35ms", "What takes a batch: the model (default), nothing, or a sleep."),
+        _option("tta|estimate|throughput", "Default: tta, time to accuracy. estimate predicts it."),
     ] = None,
+    step: Step = None,
     target: Annotated[
         float | None, _option("SCORE", "Such as 0.6. Default: 90% of a reference run's best.")
     ] = None,
@@ -55,10 +83,19 @@ def compare(
         int | None, _option("N", "Rounds of one trial a loader. Default: 5.")
     ] = None,
     limit: Limit = None,
-    out: Annotated[
-        str | None, _option("FOLDER", "The result's folder. Default: a new one in results/.")
-    ] = None,
+    out: Out = None,
     as_json: Json = False,
+    tune: Annotated[
+        bool | None, Option("--tune", help="Also search each loader's settings, and run the best.")
+    ] = None,
+    budget: Budget = None,
+    tune_fidelity: Fidelity = None,
+    to_end: Annotated[
+        bool | None, Option("--to-end", help="Train to the schedule's end, for the final score.")
+    ] = None,
+    inference: Annotated[
+        bool | None, Option("--inference", help="Also time the trained model on single items.")
+    ] = None,
     price: Annotated[
         float | None, _option("USD", "Of this machine, an hour. Default: an estimate.")
     ] = None,
@@ -71,12 +108,8 @@ def compare(
     thresholds: Annotated[
         str | None, _option("0.4:0.6:0.05", "Scores for ATTMT. Default: five, up to the target.")
     ] = None,
-    page_cache: Annotated[
-        str | None, _option("warm|cold", "Default: warm, unless the data exceeds memory.")
-    ] = None,
-    window: Annotated[
-        float | None, _option("SECONDS", "Least length of a throughput window. Default: 3.")
-    ] = None,
+    page_cache: PageCache = None,
+    window: Window = None,
     seed: Seed = None,
     device: Device = None,
     audit: Annotated[
@@ -91,16 +124,55 @@ def compare(
 ) -> None:
     """Train one model from each loader, and name the quickest and cheapest."""
     from loaderbench import api
+
+    found = api.compare(**_given(context))
+    _finish(found, found.to_dict() if as_json else None)
+
+
+def tune(
+    context: typer.Context,
+    loaders: Loaders = None,
+    data: Data = None,
+    workload: WorkloadSpec = None,
+    budget: Budget = None,
+    step: Step = None,
+    tune_fidelity: Fidelity = None,
+    repeats: Annotated[
+        int | None, _option("N", "Fresh rounds that confirm the winners. Default: 3.")
+    ] = None,
+    limit: Limit = None,
+    out: Out = None,
+    as_json: Json = False,
+    page_cache: PageCache = None,
+    window: Window = None,
+    seed: Seed = None,
+    device: Device = None,
+    cache_dir: CacheDir = None,
+    timeout: Timeout = None,
+) -> None:
+    """Find each library's best settings on this machine."""
+    from loaderbench import api
+    from loaderbench.analysis.tuned import advised_dict
+
+    summary = api.tune(**_given(context))
+    _finish(summary, advised_dict(summary) if as_json else None)
+
+
+def _finish(found: "Summary | Grid", content: dict[str, Any] | None) -> None:
+    """Print `content` as JSON, or else show what was found."""
+    from loaderbench.analysis.points import Grid
     from loaderbench.report import terminal
     from loaderbench.report.console import make_console
 
-    summary = api.compare(**_given(context))
-    if as_json:
-        print(json.dumps(summary.to_dict()))
+    if content is not None:
+        print(json.dumps(content))
     else:
-        terminal.show_comparison(summary, make_console())
-        print(f"Report: {summary.path}/report.html")
-    raise typer.Exit(0 if summary.ok else 1)
+        if isinstance(found, Grid):
+            terminal.show_grid(found, make_console())
+        else:
+            terminal.show_comparison(found, make_console())
+        print(f"Report: {found.path}/report.html")
+    raise typer.Exit(0 if found.ok else 1)
 
 
 def audit(

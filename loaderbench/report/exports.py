@@ -25,8 +25,9 @@ TRACKED = {
     "cpu_ms_per_sample": "ms",
     "memory_bytes": "bytes",
     "gpu_memory_bytes": "bytes",
+    "inference_latency_ms": "ms",
 }
-LONGEST_NAME = 250  # Bencher takes 1,024 bytes, and a character has up to four.
+LONGEST_NAME = 240  # Bencher takes 1,024 bytes, and a character has up to four.
 
 # XML cannot hold most of these even as escapes.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -142,8 +143,9 @@ FORMATS: dict[str, Callable[[Summary], str]] = {
 def _named(summary: Summary) -> dict[str, Row]:
     """Trackers know a series by its name alone, so a repeated spec becomes `spec #2`."""
     rows: dict[str, Row] = {}
+    label = " (estimate)" * summary.verdict.estimated
     for row in summary.loaders:
-        name = spec = _plain(row.spec)[:LONGEST_NAME] or "?"
+        name = spec = (_plain(row.spec)[:LONGEST_NAME] or "?") + label
         number = 1
         while name in rows:
             number += 1
@@ -172,6 +174,8 @@ def _notes(row: Row, summary: Summary) -> str:
     result, withheld = summary.result, summary.verdict.withheld
     notes = [f"It {remark}" for of, remark in sentences.row_remarks(summary) if of is row]
     if row.trials:
+        if summary.verdict.estimated:
+            notes.append("Times and costs are estimates.")
         if not result.plan.audited:
             notes.append("Not audited.")
         if row.disturbed:

@@ -71,13 +71,13 @@ class Column(NamedTuple):
     cell: Callable[[Row], str]
 
 
+def column(title: str, metric: str, show: Callable[[float], str]) -> Column:
+    return Column(title, lambda row: plain(row.metrics.get(metric), show))
+
+
 def ranking_columns(summary: Summary) -> list[Column]:
     """The headline table, after the loader's name."""
     plan = summary.result.plan
-
-    def column(title: str, metric: str, show: Callable[[float], str]) -> Column:
-        return Column(title, lambda row: plain(row.metrics.get(metric), show))
-
     versus = Column("vs best", lambda row: standing(row, summary))
     meters = [
         column("start", "startup_s", units.duration),
@@ -93,11 +93,30 @@ def ranking_columns(summary: Summary) -> list[Column]:
             *meters,
         ]
     goal = units.score(plan.target, summary.result.workload.score_name)
+    est = "est. " * summary.verdict.estimated
     return [
-        Column(f"time to {goal}", lambda row: time_with_interval(row.metrics.get("tta_equal_s"))),
-        column("as run", "tta_s", units.duration),
+        Column(f"{est}time to {goal}", lambda r: time_with_interval(r.metrics.get("tta_equal_s"))),
+        *([] if est else [column("as run", "tta_s", units.duration)]),
         versus,
-        column("cost", "cost_usd", units.dollars),
+        column(f"{est}cost", "cost_usd", units.dollars),
         column("samples/s", "samples_per_s", rate),
         *meters,
+    ]
+
+
+def scorecard_columns(summary: Summary) -> list[Column]:
+    """The rest of DAWNBench's figures, and the score at the schedule's end."""
+    name, est = summary.result.workload.score_name, "est. " * summary.verdict.estimated
+
+    def final(row: Row) -> str:
+        if not (score := row.metrics.get("final_score")):
+            return ABSENT
+        ends = [units.score(end, name) for end in (score.low, score.high) if end is not None]
+        return units.score(score.value, name) + (f" ({'–'.join(ends)})" if ends else "")
+
+    return [
+        Column(f"final {name}", final),
+        column("latency of one inference", "inference_latency_ms", milliseconds),
+        column("cost of 10,000 inferences", "inference_cost_usd", units.dollars),
+        column(f"{est}GPU energy to the target", "energy_to_target_j", units.energy),
     ]

@@ -33,9 +33,11 @@ def setting(result: Result) -> str:
     plan, machine, data = result.plan, result.machine, result.data
     parts = [subject(result), *([units.counted(data.train, "sample")] if data else [])]
     if plan.target is None:
-        parts.append(f"step {plan.step}")
+        parts.append(f"step {plan.step}" + (f" ({plan.step_origin})" if plan.step_origin else ""))
     else:
         parts.append(f"target {units.score(plan.target, result.workload.score_name)}")
+    if plan.measure == "estimate":
+        parts.append("estimated times")
     price = f"{units.dollars(plan.price.usd_per_hour)}/h"
     parts += [
         f"{machine.gpu or 'cpu'}, {units.counted(machine.cores, 'core')}",
@@ -48,12 +50,25 @@ def setting(result: Result) -> str:
 
 def verdict(summary: Summary) -> str:
     """The answer, with its ties."""
-    ranking, tta = summary.ranking, summary.result.plan.measure == "tta"
+    if not summary.verdict.step_bound:
+        return _standings(summary)
+    step = "model" if summary.result.plan.step == "model" else "accelerator"
+    if len(summary.ranking) == 1:
+        return f"The {step} is the bottleneck, so a faster loader would not matter here."
+    opening = f"The {step} is the bottleneck for all, so the loader does not matter here"
+    if len(summary.verdict.best) == len(summary.ranking):
+        return f"{opening}."
+    return f"{opening}, but for start-up and a few percent. {_standings(summary)}"
+
+
+def _standings(summary: Summary) -> str:
+    ranking, tta = summary.ranking, summary.result.plan.target is not None
     if summary.verdict.withheld:
         return f"No verdict: {summary.verdict.withheld}."
     if not ranking:
         return _no_ranking(summary)
-    prize = "the lowest time and cost" if tta else "the highest throughput"
+    estimated = "estimated " * summary.verdict.estimated
+    prize = f"the lowest {estimated}time and cost" if tta else "the highest throughput"
     leader = ranking[0]
     if len(ranking) == 1:
         return f"{leader.spec} is the only loader ranked, so there is nothing to compare it with."
@@ -70,10 +85,12 @@ def verdict(summary: Summary) -> str:
         return f"{names([leader, *tied])} are tied, within 5%, for {prize}."
     opening = f"{names([leader, *tied])} {'are tied' if tied else 'leads'} for {prize}"
     doubt = f"{'are' if tied else 'is'} not separated from {names(unsure)}"
-    return f"{opening}, but {doubt}: {_wanted(unsure)}."
+    return f"{opening}, but {doubt}: {_wanted(leader, unsure)}."
 
 
-def _wanted(unsure: list[Row]) -> str:
+def _wanted(leader: Row, unsure: list[Row]) -> str:
+    if any(row.curves != leader.curves for row in unsure):
+        return "their counts of samples come from different trainings; --measure tta runs more"
     versus = [row.versus for row in unsure if row.versus]
     if any(v.ratio.low is None for v in versus):
         return "one round gives no intervals"
@@ -88,7 +105,7 @@ def _wanted(unsure: list[Row]) -> str:
 
 def _no_ranking(summary: Summary) -> str:
     if any(row.status == "missed" for row in summary.loaders):
-        return "No loader reached the target in most rounds. Lower --target, or train more epochs."
+        return "No loader reached the target in most runs. Ease --target, or train more epochs."
     if any(row.entry.pipeline and row.status == "ok" for row in summary.loaders):
         return "Your own pipelines are measured but not ranked, as their work cannot be audited."
     return "No loader could be ranked."
@@ -96,7 +113,7 @@ def _no_ranking(summary: Summary) -> str:
 
 def order_changes(summary: Summary) -> Iterator[str]:
     changes = payback.overtakings(summary.ranking, summary.result)
-    if summary.result.plan.measure == "tta":
+    if summary.result.plan.target is not None:
         for row, _, epochs in sorted(changes, key=lambda change: change.after)[:1]:
             after = units.significant(float(f"{epochs:.2g}"), 1)
             yield f"{row.spec} starts slowly, and would lead after about {after} epochs."
@@ -117,7 +134,7 @@ def ceiling(summary: Summary) -> str | None:
         return (
             f"{text} That batch holds {summary.result.workload.options.get('batch_size')} samples."
         )
-    if summary.result.plan.measure == "tta":
+    if summary.result.plan.target is not None:
         return f"{text} The loaders' rates include evaluation."
     return text
 
@@ -140,7 +157,7 @@ def conversion(summary: Summary) -> Iterator[str]:
     paybacks = {
         found.row.index: found for found in payback.conversions(summary.ranking, summary.result)
     }
-    unit = "run" if summary.result.plan.measure == "tta" else "epoch"
+    unit = "run" if summary.result.plan.target is not None else "epoch"
     parts = []
     for row in rows:
         took, size = (row.metrics[name].value for name in ("prepare_s", "disk_bytes"))
@@ -149,6 +166,14 @@ def conversion(summary: Summary) -> Iterator[str]:
             parts[-1] += f" (repaid after {units.counted(int(found.after), unit)})"
     if parts:
         yield f"Conversion, paid once: {'; '.join(parts)}."
+
+
+def extras(summary: Summary) -> Iterator[str]:
+    """The figures that were asked for besides the time, or that only a GPU gives."""
+    for column in figures.scorecard_columns(summary):
+        cells = [f"{r.spec} {column.cell(r)}" for r in summary.ranking or summary.loaders]
+        if not all(cell.endswith(figures.ABSENT) for cell in cells):
+            yield f"{column.title[0].upper()}{column.title[1:]}: {'; '.join(cells)}."
 
 
 def audit(summary: Summary) -> str | None:
@@ -182,6 +207,8 @@ def row_remarks(summary: Summary) -> Iterator[tuple[Row, str]]:
             )
         elif row.notes:
             yield row, f"is ranked with a note: {'; '.join(row.notes)}."
+        if row.status == "ok" and row.curves and row.metrics["tta_s"].high == math.inf:
+            yield row, "has only a lower bound: one of the untimed trainings missed the target."
         if row.status == "ok" and row.misses:
             yield row, f"missed the target in {row.misses} of {len(row.trials)} rounds."
 
@@ -191,10 +218,16 @@ def caveats(summary: Summary) -> Iterator[str]:
     measured = [row for row in summary.loaders if row.trials]
     if not result.finished:
         yield "The run did not finish: these are the trials that it completed."
+    if result.plan.measure == "estimate":
+        trainings = units.counted(sum(c.entry is None for c in result.curves), "untimed training")
+        yield (
+            f"Times and costs are estimates, from {trainings} and a short probe a round. "
+            "A time's interval includes the spread between seeds."
+        )
     if data and data.synthetic:
         yield "The data is synthetic. Use --data for an answer about your own."
     if data and data.train < data.source_train:
-        yield f"This is a sample of {data.train:,} of the {data.source_train:,} training images."
+        yield f"This is a sample of {data.train:,} of the {data.source_train:,} training samples."
     if data and data.left_out:
         shown = ", ".join(file.name for file in data.left_out[:3])
         count = units.counted(len(data.left_out), "unusable file")

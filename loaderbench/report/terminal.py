@@ -6,10 +6,14 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
+from loaderbench.analysis.points import Grid
 from loaderbench.analysis.rows import Row
 from loaderbench.analysis.summary import Summary
-from loaderbench.report import figures, sentences
+from loaderbench.analysis.tuned import tunings
+from loaderbench.report import advice, figures, sentences
+from loaderbench.report.axes import axis_sentences
 from loaderbench.report.console import plain_table, text
+from loaderbench.report.study import show_study
 
 NARROWEST_NAME = 10
 _STYLES = {"failed": "red", "unfair": "red", "missed": "yellow", "skipped": "dim"}
@@ -32,6 +36,13 @@ def show_comparison(summary: Summary, console: Console) -> None:
             console.print(text(f"  Log: {summary.path / row.entry.failure.log}"), soft_wrap=True)
     for caveat in sentences.caveats(summary):
         console.print(text(caveat, "yellow"))
+    for line in [
+        *sentences.extras(summary),
+        *axis_sentences(summary),
+        *advice.bottlenecks(summary),
+    ]:
+        console.print(text(line))
+    _show_tunings(summary, console)
     console.print()
     details = [
         *sentences.setups(summary),
@@ -41,6 +52,31 @@ def show_comparison(summary: Summary, console: Console) -> None:
     ]
     for detail in filter(None, details):
         console.print(text(detail, "dim"))
+
+
+def show_grid(grid: Grid, console: Console) -> None:
+    if grid.study:
+        show_study(grid.study, console)
+        caveats = (caveat for summary in grid.summaries for caveat in sentences.caveats(summary))
+        for caveat in dict.fromkeys(caveats):
+            console.print(text(caveat, "yellow"))
+        return
+    for summary in grid.summaries:
+        show_comparison(summary, console)
+        console.print()
+
+
+def _show_tunings(summary: Summary, console: Console) -> None:
+    if not (found := tunings(summary)):
+        return
+    headline = figures.ranking_columns(summary)[0]
+    console.print(text(f"\nDefault → tuned, {headline.title}, on fresh trials:", "bold"))
+    for tuning in found:
+        rows = [tuning.default] + [tuning.found] * (tuning.found is not tuning.default)
+        change = " → ".join(f"{row.spec} {headline.cell(row)}" for row in rows)
+        console.print(text(f"  {change}: {advice.outcome(tuning)}. Tried {advice.effort(tuning)}."))
+    if specs := advice.to_paste(summary):
+        console.print(text(f"For compare: {specs}", "bold"), soft_wrap=True)
 
 
 def _ranking(summary: Summary, width: int) -> Iterator[Text]:

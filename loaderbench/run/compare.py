@@ -88,7 +88,9 @@ def _plan(setup: Setup, grids: list[specs.Spec], first: Plan | None) -> tuple[Be
         curves = curves_for(setup, bench, new_plan(setup, target, origin), None) if estimate else []
         result = new_result(setup, target, origin, curves)
     if result.plan.exceeds_memory:
-        setup.progress.say("The whole data would not fit in memory: only cold reads give a verdict.")
+        setup.progress.say(
+            "The whole data would not fit in memory: only cold reads give a verdict."
+        )
     return bench, result
 
 
@@ -115,7 +117,8 @@ def resume_comparison(path: str, changes: dict[str, object], progress: Progress)
             held.enter_context(setup.cache.in_use())
             bench = _bench(setup)
             _refuse_changes(
-                result, new_result(setup, result.plan.target, result.plan.target_origin, result.curves)
+                result,
+                new_result(setup, result.plan.target, result.plan.target_origin, result.curves),
             )
             for contestant, entry in zip(setup.contestants, result.entries, strict=True):
                 contestant.entry = entry
@@ -193,7 +196,9 @@ def _finish(begun: list[_Begun], top: Path) -> list[Run]:
                 each.run(number)
         results = [each.run() for each in rounds]
     except KeyboardInterrupt:
-        begun[0].setup.progress.say(f"Stopped. To finish the run: loaderbench compare --resume {top}")
+        begun[0].setup.progress.say(
+            f"Stopped. To finish the run: loaderbench compare --resume {top}"
+        )
         raise
     for result in results:
         folders.bookmark_file(result).unlink(missing_ok=True)

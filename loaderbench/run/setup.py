@@ -78,7 +78,9 @@ class Setup:
         self.batch_size: int = self.workload.facts.options["batch_size"]
         self.step = self.accelerator.step(self.batch_size) if self.accelerator else request.step
         if request.inference and not self.workload.answers:
-            raise UsageError(f"--inference needs an answer() method, which {request.workload} lacks.")
+            raise UsageError(
+                f"--inference needs an answer() method, which {request.workload} lacks."
+            )
         self.contestants = [self.contestant(spec) for spec in loader_specs]
         if not any(contestant.running for contestant in self.contestants):
             reasons = (f"{c.spec.text}: {c.entry.skipped}." for c in self.contestants)
@@ -90,7 +92,10 @@ class Setup:
 
     def contestant(self, spec: specs.Spec) -> Contestant:
         job = describe.DescribeLoader(
-            spec=spec, recipe=self.workload.recipe, step=self.step, tune_fidelity=self.request.tune_fidelity
+            spec=spec,
+            recipe=self.workload.recipe,
+            step=self.step,
+            tune_fidelity=self.request.tune_fidelity,
         )
         info = self.required(job, spec.text)
         entry = replace(

@@ -128,7 +128,11 @@ class _Search:
         except (JobFailed, UsageError) as error:
             setup.progress.say(f"{self._spec(setting).text} failed: {str(error).splitlines()[0]}")
             return None
-        allowed = ("pass", "unjudged", *["note"] * (setup.request.tune_fidelity or not any(setting)))
+        allowed = (
+            "pass",
+            "unjudged",
+            *["note"] * (setup.request.tune_fidelity or not any(setting)),
+        )
         if any(check.outcome not in allowed for check in measured.checks):
             return None
         return setup.data.facts.train / epoch_s(measured.timing, setup.data.facts.train)

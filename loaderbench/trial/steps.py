@@ -58,7 +58,9 @@ class ModelStep(Step):
         if workload.compile:
             self.model.compile()
         self._workload = workload
-        mixed = device.name == "cuda" if workload.precision == "auto" else workload.precision == "mixed"
+        mixed = (
+            device.name == "cuda" if workload.precision == "auto" else workload.precision == "mixed"
+        )
         self._half = device.half if mixed else None
         self._optimizer = workload.build_optimizer(self.model)
         self._scaler = torch.amp.GradScaler(device.name, enabled=self._half is torch.float16)

@@ -8,9 +8,11 @@ from loaderbench.analysis.thresholds import Race, races, winner_changes
 from loaderbench.report import figures, sentences
 from loaderbench.report.charts.curves import Curve, curves, thinned
 from loaderbench.report.document import Block, Chart, Heading, Panel, Paragraph, Table
-from loaderbench.report.sections.view import View, column, median_trial
+from loaderbench.report.looks import SQUARE, Look
+from loaderbench.report.sections.view import View, median_trial
 
 MOST_CURVES = 30  # beyond this, other rounds hide the median ones
+PLAIN_SHUFFLE = Look("#5f6b7a", SQUARE)
 _ORIGINS = {
     None: "",
     "given": "",
@@ -23,7 +25,7 @@ def section(view: View) -> Iterator[Block]:
     plan, name = view.result.plan, view.result.workload.score_name
     if plan.target is None or not view.measured:
         return
-    found = races(view.summary)
+    found, estimated = races(view.summary), view.summary.verdict.estimated
     yield Heading(2, f"{name[:1].upper()}{name[1:]} against time")
     target = f"The target is {view.score(plan.target)}{_ORIGINS[plan.target_origin]}."
     yield Paragraph(" ".join([target, *_winners(view, found)]))
@@ -32,14 +34,17 @@ def section(view: View) -> Iterator[Block]:
         yield Table(["threshold", "first, or not separated from the first"], _spans(view, found), 2)
     count = units.counted(len(plan.thresholds), "threshold")
     attmt = figures.Column(
-        f"mean time to {count} (ATTMT)",
+        f"{'est. ' * estimated}mean time to {count} (ATTMT)",
         lambda row: figures.time_with_interval(row.metrics.get("attmt_s")),
     )
     hits = figures.Column(
         "rounds on target", lambda row: f"{len(row.trials) - row.misses} of {len(row.trials)}"
     )
-    samples = column("samples to target", "samples_to_target", lambda count: f"{count:,.0f}")
-    yield view.table(view.measured, [hits, samples, attmt])
+    samples = figures.column(
+        "samples to target", "samples_to_target", lambda count: f"{count:,.0f}"
+    )
+    columns = [samples, attmt, *figures.scorecard_columns(view.summary)]
+    yield view.table(view.measured, columns if estimated else [hits, *columns])
 
 
 def _best(view: View, race: Race) -> str:
@@ -80,24 +85,42 @@ def _spans(view: View, found: list[Race]) -> list[list[str]]:
     return lines
 
 
-def _chart(view: View, found: list[Race], target: float) -> Chart:
-    name, rows = view.result.workload.score_name, view.measured
-    factor, suffix = (100, "%") if units.in_percent(name) else (1, "")
-    unit, scale = units.time_unit(max(row.metrics["tta_s"].value for row in rows))
-    trials = [(row, trial) for row in rows for trial in row.trials.values()]
+def _as_run(view: View, scale: float, factor: float) -> list[Curve]:
+    trials = [(row, trial) for row in view.measured for trial in row.trials.values()]
     lines = []
     for row, trial in trials:
         faint, points = trial is not median_trial(row), thinned(trial.timing.evaluations)
         if not faint or len(trials) <= MOST_CURVES:
             x, y = [e.time_s / scale for e in points], [e.score * factor for e in points]
             lines.append(Curve(view.looks[row.spec], x, y, faint))
-    lines.sort(key=lambda line: not line.faint)
+    return sorted(lines, key=lambda line: not line.faint)
+
+
+def _learnt(view: View, factor: float) -> list[Curve]:
+    lines = []
+    for curve in view.result.curves:
+        look, points = PLAIN_SHUFFLE, thinned(curve.points)
+        if curve.entry is not None:
+            look = view.looks[view.summary.loaders[curve.entry].spec]
+        lines.append(Curve(look, [p.samples for p in points], [p.score * factor for p in points]))
+    return lines
+
+
+def _chart(view: View, found: list[Race], target: float) -> Chart:
+    name, rows = view.result.workload.score_name, view.measured
+    factor, suffix = (100, "%") if units.in_percent(name) else (1, "")
+    unit, scale = units.time_unit(max(row.metrics["tta_s"].value for row in rows))
+    if view.summary.verdict.estimated:
+        x_label, lines = "samples", _learnt(view, factor)
+        caption = "The untimed trainings behind the estimate. Grey ones had a plain shuffle."
+    else:
+        x_label, lines = f"time ({unit})", _as_run(view, scale, factor)
+        caption = "Each loader's median round, as run"
+        caption += ", with its other rounds faint." if lines[0].faint else "."
     title = f"Validation {name}, and the target of {view.score(target)}"
     panels: list[Panel] = [
-        curves(title, f"time ({unit})", lines, target * factor, ("", suffix), (True, False))
+        curves(title, x_label, lines, target * factor, ("", suffix), (True, False))
     ]
-    caption = "Each loader's median round, as run"
-    caption += ", with its other rounds faint." if lines[0].faint else "."
     steps = [
         Curve(
             view.looks[row.spec],
@@ -108,7 +131,7 @@ def _chart(view: View, found: list[Race], target: float) -> Chart:
         if (own := [race for race in found if row.index in race.times_s])
     ]
     if steps and len(found) > 1:
-        title = f"Time to each threshold ({unit})"
+        title = f"{view.time_title} to each threshold ({unit})"
         panels.append(curves(title, "threshold", steps, None, (suffix, ""), (False, True)))
         caption += (
             " Times to thresholds are taken as in the ranking, over all rounds. "

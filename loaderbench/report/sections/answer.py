@@ -38,7 +38,8 @@ def _leading_figure(view: View) -> Iterator[str]:
         else:
             time = figures.plain(estimate, units.duration)
             cost = figures.plain(leader.metrics["cost_usd"], units.dollars)
-            yield f"{leader.spec} reaches {view.score(target)} in {time}, for {cost}."
+            verb = "is estimated to reach" if view.summary.verdict.estimated else "reaches"
+            yield f"{leader.spec} {verb} {view.score(target)} in {time}, for {cost}."
 
 
 def _how_to_read(view: View) -> Iterator[str]:
@@ -69,7 +70,7 @@ def _chart(view: View) -> Chart:
         )
     else:
         unit, scale = units.time_unit(max(row.metrics[metric].value for row in view.measured))
-        title, show = f"Time to {view.score(target)}", units.duration
+        title, show = f"{view.time_title} to {view.score(target)}", units.duration
         unit = f"time ({unit}); less is better"
 
     def bar(row: Row) -> bars.Bar:

@@ -10,7 +10,7 @@ from loaderbench.analysis.rows import Row
 from loaderbench.records import Price
 from loaderbench.report import figures, sentences
 from loaderbench.report.document import Block, Heading, Paragraph
-from loaderbench.report.sections.view import View, column
+from loaderbench.report.sections.view import View
 
 
 def section(view: View) -> Iterator[Block]:
@@ -19,7 +19,7 @@ def section(view: View) -> Iterator[Block]:
         return
     unit = "run" if view.result.plan.target is not None else "epoch"
     repaid = {p.row.index: p for p in payback.conversions(view.summary.ranking, view.result)}
-    yield Heading(2, "Cost")
+    yield Heading(2, "Estimated cost" if view.summary.verdict.estimated else "Cost")
     prices = (
         f"The machine costs {price(view.result.plan.price)}, and storage is put at "
         f"{units.dollars(USD_A_GB_MONTH)} a GB a month."
@@ -28,7 +28,7 @@ def section(view: View) -> Iterator[Block]:
     yield Paragraph(" ".join([prices, *changes]))
 
     def conversion(title: str, metric: str, show: Callable[[float], str]) -> figures.Column:
-        cell = column(title, metric, show).cell
+        cell = figures.column(title, metric, show).cell
         return figures.Column(title, lambda r: cell(r) if r.entry.traits.converts else "none")
 
     def repaid_after(row: Row) -> str:
@@ -38,12 +38,12 @@ def section(view: View) -> Iterator[Block]:
         return units.counted(int(after), unit) if math.isfinite(after) else "no gain shown"
 
     columns = [
-        column(f"one {unit}", "cost_usd", units.dollars),
-        column(f"1,000 {unit}s", "cost_usd", lambda usd: units.dollars(1000 * usd)),
+        figures.column(f"one {unit}", "cost_usd", units.dollars),
+        figures.column(f"1,000 {unit}s", "cost_usd", lambda usd: units.dollars(1000 * usd)),
         conversion("conversion", "prepare_s", units.duration),
         conversion("its cost", "prepare_cost_usd", units.dollars),
-        column("on disk", "disk_bytes", units.size),
-        column("storage/month", "storage_usd_per_month", units.dollars),
+        figures.column("on disk", "disk_bytes", units.size),
+        figures.column("storage/month", "storage_usd_per_month", units.dollars),
         figures.Column("repaid after", repaid_after),
     ]
     yield view.table(rows, columns)

@@ -9,7 +9,7 @@ from loaderbench.records import Reading
 from loaderbench.report import figures
 from loaderbench.report.charts.curves import Curve, curves, thinned
 from loaderbench.report.document import Block, Chart, Heading, Panel, Paragraph
-from loaderbench.report.sections.view import View, column, median_trial, percent
+from loaderbench.report.sections.view import View, median_trial, percent
 
 Points = list[tuple[float, float]]
 SHORTEST_GAP_S = 0.25  # the kernel counts CPU time in ticks, too coarse for a shorter stretch
@@ -53,14 +53,14 @@ def section(view: View) -> Iterator[Block]:
     )
     columns = [
         per_sample,
-        column("cores", "cpu_cores", lambda cores: f"{cores:.2f}"),
-        column("peak memory", "memory_bytes", units.size),
+        figures.column("cores", "cpu_cores", lambda cores: f"{cores:.2f}"),
+        figures.column("peak memory", "memory_bytes", units.size),
         _signed_size("above the ceiling's", "loader_memory_bytes"),
-        column("mapped files", "mapped_bytes", units.size),
+        figures.column("mapped files", "mapped_bytes", units.size),
         _signed_size("growth/epoch", "memory_growth_bytes"),
-        column("GPU use", "gpu_utilization", percent),
-        column("GPU memory", "gpu_memory_bytes", units.size),
-        column("GPU energy", "energy_j", lambda joules: f"{units.significant(joules)} J"),
+        figures.column("GPU use", "gpu_utilization", percent),
+        figures.column("GPU memory", "gpu_memory_bytes", units.size),
+        figures.column("GPU energy", "energy_j", lambda joules: f"{units.significant(joules)} J"),
     ]
     yield view.table(rows, columns)
 

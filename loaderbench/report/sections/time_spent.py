@@ -34,8 +34,8 @@ def section(view: View) -> Iterator[Block]:
         yield Paragraph(text)
 
     caption = (
-        "Times are as run, and are arithmetic means so that the parts add up; "
-        "the ranking's means are geometric."
+        f"Times are {'estimates' if view.summary.verdict.estimated else 'as run'}, and are "
+        "arithmetic means so that the parts add up; the ranking's means are geometric."
         if tta
         else "Averaged over rounds, after start-up."
     )
@@ -98,9 +98,9 @@ def _stacks(view: View, parts: dict[int, dict[str, float]]) -> Panel:
         whole = sum(own.values())
         text = units.duration(whole) if tta else figures.milliseconds(whole / scale)
         stacks.append(bars.Stack(tagged(row), text, [part / scale for part in own.values()]))
-    title = "Time to the target, or to the end" if tta else "Time for 1,000 samples"
+    title = f"{view.time_title} to the target, or to the end" if tta else "Time for 1,000 samples"
     if tta and not any(row.misses for row in view.measured):
-        title = "Time to the target"
+        title = f"{view.time_title} to the target"
     return bars.stacks(title, f"time ({unit})", stacks, [COLOURS[name] for name in own])
 
 

@@ -36,6 +36,10 @@ class View:
         """Those whose figures may be quoted in a sentence."""
         return [row for row in self.measured if row.status in ("ok", "missed")]
 
+    @property
+    def time_title(self) -> str:
+        return "Estimated time" if self.summary.verdict.estimated else "Time"
+
     def score(self, value: float) -> str:
         return units.score(value, self.result.workload.score_name)
 
@@ -70,10 +74,6 @@ def tagged(row: Row) -> str:
     if row.status != "ok":
         return f"{row.spec} ({row.status})"
     return f"{row.spec} (unaudited)" if row.entry.pipeline else row.spec
-
-
-def column(title: str, metric: str, show: Callable[[float], str]) -> figures.Column:
-    return figures.Column(title, lambda row: figures.plain(row.metrics.get(metric), show))
 
 
 def percent(share: float) -> str:

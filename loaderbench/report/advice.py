@@ -1,0 +1,77 @@
+"""Why each loader runs at its pace and what to do about it, and what tuning found, in words."""
+
+import math
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+
+from loaderbench import units
+from loaderbench.analysis.bottleneck import BUSY, Cause, Diagnosis
+from loaderbench.analysis.rows import Row
+from loaderbench.analysis.summary import Summary
+from loaderbench.analysis.tuned import Tuning, tunings
+from loaderbench.report import figures
+from loaderbench.report.sentences import names
+
+_REMEDIES: dict[Cause, str] = {
+    "storage": "Use a faster disk, more workers, or a smaller copy (max_side).",
+    "decoding": "Use more cores, or store the images as pixels (mode=raw) or shrunk (max_side).",
+    "library": 'Try its other settings with "loaderbench tune", or another library.',
+    "decoding or library": 'Try its other settings with "loaderbench tune".',
+}
+
+
+def cause(diagnosis: Diagnosis, summary: Summary) -> str:
+    words = {
+        "model": "the model" if summary.result.plan.step == "model" else "the accelerator",
+        "library": "the library's own overhead",
+        "decoding or library": "decoding or the library's own overhead",
+    }
+    return words.get(diagnosis.bottleneck, diagnosis.bottleneck)
+
+
+def diagnosed(summary: Summary) -> list[tuple[Row, Diagnosis]]:
+    rows = [*summary.ranking, *summary.unranked]
+    return [(row, found) for row in rows if (found := summary.diagnosis(row))]
+
+
+def bottlenecks(summary: Summary) -> Iterator[str]:
+    found = diagnosed(summary)
+    groups = defaultdict(list)
+    for row, diagnosis in found:
+        groups[diagnosis.bottleneck, cause(diagnosis, summary)].append(row)
+    for (kind, words), rows in groups.items():
+        if not summary.verdict.step_bound:
+            who = "all" if len(rows) == len(found) > 2 else names(rows)
+            yield f"Bottleneck of {who}: {words}. {_REMEDIES.get(kind, '')}".strip()
+    needs = [f"{row.spec} {cores(d.cores_needed)}" for row, d in found if d.cores_needed]
+    if needs:
+        yield f"Cores to keep the accelerator {BUSY:.0%} busy (extrapolated): {', '.join(needs)}."
+
+
+def cores(needed: float) -> str:
+    return f"{math.ceil(needed):,}"
+
+
+def outcome(tuning: Tuning) -> str:
+    """Of the fresh trials."""
+    if tuning.found is tuning.default:
+        if len(tuning.search.tried) < min(2, tuning.search.settings):
+            return "the budget was too small to try another setting"
+        return "no other setting did better"
+    if not tuning.gain:
+        lost = tuning.found if not tuning.found.rankable else tuning.default
+        return f"not confirmed: {lost.spec} is {lost.status}" if lost.reason else "not ranked"
+    gain = figures.with_interval(tuning.gain, lambda ratio: f"{ratio:.2f}×")
+    return f"{gain}, {'confirmed' if tuning.confirmed else 'not confirmed'}"
+
+
+def effort(tuning: Tuning) -> str:
+    search = tuning.search
+    count = len({tried.spec for tried in search.tried})
+    return f"{count} of {units.counted(search.settings, 'setting')} in {search.spent_s:.0f} s"
+
+
+def to_paste(summary: Summary) -> str | None:
+    advised = [tuning.advised.spec for tuning in tunings(summary) if tuning.advised.rankable]
+    return f"--loaders {shlex.quote(','.join(advised))}" if advised else None
