@@ -25,7 +25,7 @@ def epoch_s(timing: Timing, samples: int) -> float:
 def milestones(curves: Sequence[Curve], plan: Plan) -> list[Point]:
     """One curve for all: the mean count at each threshold that most of them reach, and its end."""
     assert plan.target is not None
-    points = []
+    points: list[Point] = []
     for threshold in sorted({*plan.thresholds, plan.target}, reverse=plan.lower_is_better):
         if 2 * misses(curves, threshold, plan) > len(curves):
             # Those that fell short ran to the end, and the best of them still misses.

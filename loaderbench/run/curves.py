@@ -51,8 +51,8 @@ def learn(
             feeder="loader" if contestant else "reference",
             goal="score",
             seed=seed,
-            loader=contestant and contestant.spec,
-            copy=contestant and contestant.copy,
+            loader=contestant.spec if contestant else None,
+            copy=contestant.copy if contestant else None,
             stop_score=stop_score,
         )
         if contestant:

@@ -45,10 +45,16 @@ class DescribeWorkload(Job[WorkloadInfo], frozen=True):
         facts = WorkloadFacts(
             self.spec.text, self.spec.name, values_of(workload), workload.score_name
         )
-        recipes = workload.recipe(training=True), workload.recipe(training=False)
-        scoring = workload.target, workload.score_range, workload.lower_is_better
-        answers = type(workload).answer is not Workload.answer
-        return WorkloadInfo(facts, code, *recipes, *scoring, answers)
+        return WorkloadInfo(
+            facts=facts,
+            code=code,
+            recipe=workload.recipe(training=True),
+            validation_recipe=workload.recipe(training=False),
+            target=workload.target,
+            score_range=workload.score_range,
+            lower_is_better=workload.lower_is_better,
+            answers=type(workload).answer is not Workload.answer,
+        )
 
 
 class LoaderInfo(msgspec.Struct, frozen=True):

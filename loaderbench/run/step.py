@@ -28,8 +28,8 @@ def accelerator_named(step: str) -> Accelerator | None:
         return Accelerator(f"ResNet-50, {step.upper()}", sample_s)
     if not step or not Path(step).exists():
         raise UsageError(
-            f"--step takes model, none, a time such as 35ms, an accelerator ({', '.join(PROFILES)}) "
-            f'or a result from a GPU, not "{step}". {suggestion(step, PROFILES)}'.strip()
+            f"--step takes model, none, a time such as 35ms, {', '.join(PROFILES)} or a result "
+            f'from a GPU, not "{step}". {suggestion(step, PROFILES)}'.strip()
         )
     summary = summarise(read_result(step))
     result, ceiling = summary.result, summary.ceiling.get("samples_per_s")
