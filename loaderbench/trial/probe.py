@@ -24,6 +24,7 @@ EMPTYING = _Span(0.06, 2)
 SETTLING = _Span(0.05, 1)
 STRETCH = _Span(0.5, 3)
 RECOVERY = _Span(0.08, 2)
+STILL_AHEAD = 0.8  # of the usual pace
 # Whole epochs need no assumption, so they are used even where they take this much longer.
 WHOLE_EPOCH_PREMIUM = 1.3
 
@@ -104,7 +105,11 @@ class Probe:
         """The time of an event and the batches after it, beyond those batches' usual time."""
         began, first = self.clock.now(), self.clock.samples
         event()
-        self._run(RECOVERY)
+        # A deep queue may have worked far ahead, and is still paying that back.
+        while self._pace(RECOVERY) < STILL_AHEAD * pace:
+            due = (self.clock.samples - first) * EVALUATIONS_AN_EPOCH >= self.epoch_samples
+            if due or self._left < self._samples_in(RECOVERY, pace):
+                break
         return max(0, self.clock.now() - began - pace * (self.clock.samples - first))
 
     def _pace(self, span: _Span, *, step: bool = True) -> float:
