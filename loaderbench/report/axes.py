@@ -12,7 +12,7 @@ from loaderbench.analysis.tutorials import Lead, reversals
 from loaderbench.report import figures
 from loaderbench.report.sentences import MOST_NAMED
 
-MOST_REVERSALS = 2
+MOST_REVERSALS, MOST_FINDINGS = 2, 4
 _FINDINGS: dict[Finding, str] = {
     "multiply": "The gains of {} multiply, within 5%,",
     "fall short": "The gains of {} fall short of their product",
@@ -48,7 +48,8 @@ def gain_sentences(gains: Sequence[Gains]) -> Iterator[str]:
     for each in gains:
         pair = " and ".join(sorted([each.first.option, each.second.option]))
         groups[pair, each.finding].append(each)
-    for (pair, finding), (first, *others) in groups.items():
+    told = sorted(groups.items(), key=lambda group: group[0][1] == "not settled")[:MOST_FINDINGS]
+    for (pair, finding), (first, *others) in told:
         sentence = (
             f"{_FINDINGS[finding].format(pair)} for {first.label}: "
             f"{change(first.first)} gives {times(first.first.gain)} and "
@@ -57,6 +58,8 @@ def gain_sentences(gains: Sequence[Gains]) -> Iterator[str]:
         )
         likewise = few([other.label for other in others])
         yield f"{sentence} Likewise for {likewise}." if others else sentence
+    if more := len(gains) - sum(len(group) for _, group in told):
+        yield f"The report's table has {units.counted(more, 'more pair')} of changes."
 
 
 def change(found: Change) -> str:

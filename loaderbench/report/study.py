@@ -91,7 +91,7 @@ def verdict(study: Study) -> str:
     leader, *others = study.ranking
     if not others:
         return f"{leader.label} is the only one ranked, so there is nothing to compare it with."
-    if leader.row.misses:
+    if all(point.is_bound for point in study.points if point.row.versus):
         return "No verdict: every setting missed the target in some rounds. Train more epochs."
     prize = "the highest throughput" if study.metric == "samples_per_s" else "the lowest time"
     if study.estimated:

@@ -1,6 +1,7 @@
 """What a report and the terminal say about grids of a loader's options, and of the workload's."""
 
 import io
+import itertools
 import re
 
 from made_up import Planted
@@ -87,6 +88,14 @@ def test_the_tutorials_order_is_told_with_both_margins():
         "The tutorials' settings rank the libraries differently. With them a[decoder=pil] is 1.25× "
         "as fast as b[decoder=pil]; at their best, b is 1.50× as fast as a[decoder=pil]."
     ]
+
+
+def test_a_grid_of_many_options_is_told_briefly():
+    corners = itertools.product((1, 2), repeat=4)
+    loaders = [setting("torch", 500 * a * b * c * d, a=a, b=b, c=c, d=d) for a, b, c, d in corners]
+    *told, last = axis_sentences(summary(loaders, measure="throughput", noise=0.001))
+    assert [" multiply, within 5%" in sentence for sentence in told] == [True] * 4
+    assert last == "The report's table has 8 more pairs of changes."
 
 
 def test_a_report_on_a_workload_grid_opens_with_the_study():
