@@ -200,15 +200,16 @@ class Evaluation(Struct, frozen=True):
 
 
 class Probed(Struct, frozen=True):
-    """What a probe found that one evaluation and one change of epoch add to its window's pace.
+    """What a probe found that one evaluation and one change of epoch add to the steady pace.
 
-    Both are zero where the window was of whole epochs, and so holds them already.
+    A window of whole epochs holds its evaluations already, so they add nothing more.
     """
 
     evaluation_s: NotNegative  # the evaluation itself, during which the loader may work ahead
     evaluation_adds_s: NotNegative
     epoch_change_adds_s: NotNegative
     window_compute_s: NotNegative
+    window_epochs: Count  # zero for a stretch within one
 
 
 class Timing(Struct, frozen=True):

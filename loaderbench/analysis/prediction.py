@@ -19,7 +19,13 @@ TYPICAL_SEEDS = Spread(0.15**2, 4)
 def epoch_s(timing: Timing, samples: int) -> float:
     """Of a later epoch."""
     added_s = timing.probed.epoch_change_adds_s if timing.probed else 0
-    return samples * timing.window_s / timing.window_samples + added_s
+    return samples * _steady_s(timing) / timing.window_samples + added_s
+
+
+def _steady_s(timing: Timing) -> float:
+    """The window, less its changes of epoch."""
+    probed = timing.probed
+    return timing.window_s - (probed.window_epochs * probed.epoch_change_adds_s if probed else 0)
 
 
 def milestones(curves: Sequence[Curve], plan: Plan) -> list[Point]:
@@ -66,7 +72,7 @@ def predicted(probe: Trial, points: Sequence[Point], epoch_samples: int) -> Tria
         evaluated = EVALUATIONS_AN_EPOCH * epochs
         changes = math.ceil(epochs - 0.5 / EVALUATIONS_AN_EPOCH) - 1
         running_s = (
-            windows * timing.window_s
+            windows * _steady_s(timing)
             + evaluated * probed.evaluation_adds_s
             + max(0, changes) * probed.epoch_change_adds_s
         )

@@ -44,6 +44,7 @@ class Probe:
     length_s: float
 
     def run(self) -> Timing:
+        self._changes_s: list[float] = []
         self._begin_epoch()
         self._take(step=False)
         self.clock.startup_s = self.clock.now()
@@ -63,21 +64,27 @@ class Probe:
 
     def _whole_epochs(self) -> Timing:
         """The real schedule, from one evaluation to the same point of a later epoch."""
-        clock = self.clock
-        self._evaluate()
-        clock.open_window()
-        first, until, count = clock.samples, clock.now() + STRETCH.share * self.length_s, 0
-        while not count or count % EVALUATIONS_AN_EPOCH or clock.now() < until:
-            count += 1
-            due = first + count * self.epoch_samples / EVALUATIONS_AN_EPOCH
-            if clock.samples < due:  # One batch of a tiny data set passes several evaluations.
-                while clock.samples < due:
+        clock, interval = self.clock, self.epoch_samples / EVALUATIONS_AN_EPOCH
+        first = int(clock.samples // interval) + 1
+
+        def train_to(number: int) -> None:
+            if clock.samples < number * interval:  # One batch of tiny data passes several.
+                while clock.samples < number * interval:
                     self._take()
                 self._evaluate()
-        evaluated_s = clock.evaluate_s - sum(e.evaluate_s for e in clock.evaluations[:1])
+
+        train_to(first)
+        clock.open_window()
+        self._changes_s.clear()
+        before_s, until, count = clock.evaluate_s, clock.now() + STRETCH.share * self.length_s, 0
+        while not count or count % EVALUATIONS_AN_EPOCH or clock.now() < until:
+            count += 1
+            train_to(first + count)
+        evaluated_s = clock.evaluate_s - before_s
         timing = clock.stop()
         compute_s = max(0, timing.window_s - timing.window_wait_s - evaluated_s)
-        probed = Probed(evaluated_s / count, 0, 0, compute_s)
+        epochs = count // EVALUATIONS_AN_EPOCH
+        probed = Probed(evaluated_s / count, 0, sum(self._changes_s) / epochs, compute_s, epochs)
         return replace(timing, evaluations=[], probed=probed)
 
     def _stretch(self) -> Timing:
@@ -87,7 +94,9 @@ class Probe:
         self._run(STRETCH)
         timing = clock.close_window()
         pace = timing.window_s / timing.window_samples
-        evaluation_adds_s = self._added_s(self._evaluate, pace) if self.score else 0
+        added_s = self._added_s(self._evaluate, pace) if self.score else 0
+        # An epoch's last evaluation is paid in full: the loader has nothing to work ahead on.
+        saved_s = max(0, clock.evaluate_s - added_s) * (1 - 1 / EVALUATIONS_AN_EPOCH)
         clock.last_reading()
         # At an epoch's real end the workers are idle. Here they are once their queues are full.
         time.sleep(self._loader_pace * self._samples_in(EMPTYING, self._loader_pace))
@@ -95,9 +104,10 @@ class Probe:
         change_adds_s = self._added_s(self._begin_epoch, pace)
         probed = Probed(
             clock.evaluate_s,
-            min(evaluation_adds_s, clock.evaluate_s),
+            clock.evaluate_s - saved_s,
             change_adds_s,
             max(0, timing.window_s - timing.window_wait_s),
+            window_epochs=0,
         )
         return replace(timing, epoch_ends_s=ends_s, evaluations=[], probed=probed)
 
@@ -142,6 +152,8 @@ class Probe:
         while (batch := next(self._batches, None)) is None:
             self.clock.end_epoch()
             self._begin_epoch()
+        if self._left == self.epoch_samples and self.clock.epoch_ends_s:
+            self._changes_s.append(self.clock.now() - self.clock.epoch_ends_s[-1])
         count = self.consume(batch) if step else len(batch["id"])
         self._left -= count
         self.clock.samples += count

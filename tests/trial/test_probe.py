@@ -73,9 +73,9 @@ class World:
     evaluate_s=st.floats(0, 0.5),
     change_s=st.floats(0, 1),
 )
-def test_a_probe_predicts_the_training_within_five_percent(**world):
+def test_a_probe_predicts_the_training_within_three_percent(**world):
     world = World(**world)
-    assert world.predicted_s() == pytest.approx(world.trained_s(), rel=0.05)
+    assert world.predicted_s() == pytest.approx(world.trained_s(), rel=0.03)
 
 
 def test_a_queue_filled_during_start_up_does_not_flatter_the_rate():
