@@ -1,0 +1,1 @@
+"""Training runs made elsewhere: reading their logs, and scoring them."""
