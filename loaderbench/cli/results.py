@@ -3,13 +3,16 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from loaderbench.cli.measure import Json
-from loaderbench.errors import UsageError
+from loaderbench.errors import UsageError, unknown
+
+if TYPE_CHECKING:
+    from loaderbench.report.dawnbench import Entry
 
 ResultPath = Annotated[Path, Argument(help="A result's folder, or its result.json.")]
 
@@ -65,19 +68,59 @@ def check(
 def export(
     result: ResultPath,
     format: Annotated[
-        str, Option(metavar="NAME", help="csv, github-action-benchmark, bencher or junit.")
+        str,
+        Option(metavar="NAME", help="csv, github-action-benchmark, bencher, junit or dawnbench."),
     ],
-    out: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="PATH", help="A file, or a folder for dawnbench. Default: standard output."),
+    ] = None,
+    author: Annotated[str | None, Option(metavar="NAME", help="For dawnbench.")] = None,
+    email: Annotated[str | None, Option(metavar="ADDRESS", help="For dawnbench.")] = None,
+    loader: Annotated[
+        str | None, Option(metavar="SPEC", help="For dawnbench. Default: the leader.")
+    ] = None,
+    round: Annotated[
+        int | None, Option(metavar="N", help="For dawnbench. Default: the median round.")
+    ] = None,
 ) -> None:
     """Write a result's figures in another tool's format."""
     from loaderbench import api
-    from loaderbench.report.exports import export
+    from loaderbench.report import dawnbench
+    from loaderbench.report.exports import FORMATS, export
 
+    if format == dawnbench.FORMAT:
+        _write_entry(dawnbench.make_entry(api.load(result), author, email, loader, round), out)
+        return
+    if format not in FORMATS:
+        raise unknown("format", format, [*FORMATS, dawnbench.FORMAT])
+    if any(value is not None for value in (author, email, loader, round)):
+        raise UsageError("--author, --email, --loader and --round go with --format dawnbench.")
     text = export(api.load(result), format)
     if out:
         _write(out, text, "w")
     else:
         sys.stdout.write(text)
+
+
+def _write_entry(entry: "Entry", out: Path | None) -> None:
+    from loaderbench.report.console import text
+
+    remarks = entry.remarks
+    if out is None:
+        sys.stdout.write(entry.json(with_tsv=True))
+        remarks = [*remarks, "The TSV is in misc.tsv. For the two files, add --out FOLDER."]
+    else:
+        named = out.suffix.lower() in (".json", ".tsv") and not out.is_dir()
+        table = out.with_suffix(".tsv") if named else out / f"{entry.stem}.tsv"
+        # The user did not choose this name, and another trial may have been given the same.
+        if not named and table.is_file() and table.read_bytes() != entry.tsv.encode():
+            raise UsageError(f"{table} holds another trial. Remove it, or give another --out.")
+        for file, content in ((table.with_suffix(".json"), entry.json()), (table, entry.tsv)):
+            _write(file, content, "w")
+            print(file)
+    for remark in remarks:
+        print(text(remark), file=sys.stderr)
 
 
 def _share(text: str) -> float:
