@@ -54,13 +54,15 @@ class Probe:
         pace = self._pace(SETTLING)
         spans = (SETTLING, STRETCH, RECOVERY, RECOVERY)
         needed = sum(self._samples_in(span, pace) for span in spans)
-        if self.epoch_samples <= WHOLE_EPOCH_PREMIUM * needed:
-            return self._whole_epochs()
-        if self._left < needed:  # The epoch's end would weigh too much in a short stretch.
-            while self._left > 0:
-                self._take(step=False)
-            self._pace(SETTLING)
-        return self._stretch()
+        while self.epoch_samples > WHOLE_EPOCH_PREMIUM * needed:
+            if self._left < needed:  # An epoch's end would weigh too much in a short stretch.
+                while self._left > 0:
+                    self._take(step=False)
+                self._run(SETTLING)
+            if timing := self._stretch():
+                return timing
+            needed *= 2  # The first look at the pace was too slow.
+        return self._whole_epochs()
 
     def _whole_epochs(self) -> Timing:
         """The real schedule, from one evaluation to the same point of a later epoch."""
@@ -87,24 +89,27 @@ class Probe:
         probed = Probed(evaluated_s / count, 0, sum(self._changes_s) / epochs, compute_s, epochs)
         return replace(timing, evaluations=[], probed=probed)
 
-    def _stretch(self) -> Timing:
-        """A steady stretch, and then what one evaluation and one change of epoch add to it."""
-        clock = self.clock
+    def _stretch(self) -> Timing | None:
+        """A steady stretch, and what an evaluation and a change of epoch add. None if cut short."""
+        clock, ends_s = self.clock, list(self.clock.epoch_ends_s)
+        before_s = clock.evaluate_s
         clock.open_window()
         self._run(STRETCH)
         timing = clock.close_window()
         pace = timing.window_s / timing.window_samples
         added_s = self._added_s(self._evaluate, pace) if self.score else 0
+        if clock.epoch_ends_s != ends_s:
+            return None
+        evaluation_s = clock.evaluate_s - before_s
         # An epoch's last evaluation is paid in full: the loader has nothing to work ahead on.
-        saved_s = max(0, clock.evaluate_s - added_s) * (1 - 1 / EVALUATIONS_AN_EPOCH)
+        saved_s = max(0, evaluation_s - added_s) * (1 - 1 / EVALUATIONS_AN_EPOCH)
         clock.last_reading()
         # At an epoch's real end the workers are idle. Here they are once their queues are full.
         time.sleep(self._loader_pace * self._samples_in(EMPTYING, self._loader_pace))
-        ends_s = list(clock.epoch_ends_s)
         change_adds_s = self._added_s(self._begin_epoch, pace)
         probed = Probed(
-            clock.evaluate_s,
-            clock.evaluate_s - saved_s,
+            evaluation_s,
+            evaluation_s - saved_s,
             change_adds_s,
             max(0, timing.window_s - timing.window_wait_s),
             window_epochs=0,
@@ -123,9 +128,12 @@ class Probe:
         return max(0, self.clock.now() - began - pace * (self.clock.samples - first))
 
     def _pace(self, span: _Span, *, step: bool = True) -> float:
+        """Seconds a sample, without any changes of epoch."""
         began, first = self.clock.now(), self.clock.samples
+        self._changes_s.clear()
         self._run(span, step=step)
-        return (self.clock.now() - began) / (self.clock.samples - first)
+        steady_s = self.clock.now() - began - sum(self._changes_s)
+        return max(steady_s, 1e-6) / (self.clock.samples - first)
 
     def _run(self, span: _Span, *, step: bool = True) -> None:
         """Workers deliver in turn, often in bursts, so a phase takes as many from each."""

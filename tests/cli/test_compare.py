@@ -23,7 +23,7 @@ def test_the_main_job_runs_in_a_folder_with_its_own_loaders_and_datasets_modules
     done = run("compare", *flags, "--json")
     printed = json.loads(done.stdout)
 
-    assert "90% of a reference run" in done.stderr and " left" in done.stderr
+    assert "10% short of a reference run" in done.stderr and " left" in done.stderr
     assert printed["data"] | {"name": None} == {
         "name": None,
         "synthetic": True,

@@ -8,11 +8,12 @@ import subprocess
 import sys
 import threading
 import time
+from typing import Annotated
 
 import numpy as np
 import torch
 
-from loaderbench import Loader
+from loaderbench import Loader, find_loader, option
 
 MB = 10**6
 
@@ -110,3 +111,21 @@ class Holds(Paced):
     def work(self):
         if self.leak_mb:
             self.held.append(np.ones(self.leak_mb * MB // 10, np.uint8))  # ten batches an epoch
+
+
+class Tunable(find_loader("torch")):
+    """Slow by default. It is also quick where it drops samples, which no search may reward."""
+
+    workers = 0
+    pause_ms: Annotated[int, option("after each batch", runtime=True)] = 40
+    drops: Annotated[bool, option("repeat one batch", runtime=True)] = False
+
+    def search_space(self, fidelity):
+        return {"drops": [False, True], "pause_ms": [80, 40, 0]}
+
+    def epochs(self, copy, feed):
+        for epoch in super().epochs(copy, feed):
+            if self.drops:
+                yield [next(iter(epoch))] * (copy.samples // feed.batch_size)
+            else:
+                yield (time.sleep(self.pause_ms / 1000) or batch for batch in epoch)

@@ -42,8 +42,9 @@ def test_a_bad_config_names_the_cause(content, words, tmp_path):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"step": "35"}, "such as 35ms"),
-        ({"step": "0ms"}, "such as 35ms"),
+        ({"measure": "estimate", "audit": False}, "only for loaders that pass the audit"),
+        ({"measure": "estimate", "inference": True}, "need a trained model"),
+        ({"budget": 10}, "go with --tune"),
         ({"step": "none", "measure": "tta"}, "needs --step model"),
         ({"measure": "throughput", "target": 0.5}, "go with --measure tta"),
         ({"measure": "thruput"}, 'Did you mean "throughput"'),

@@ -65,7 +65,7 @@ class World:
         return trial.timing.evaluations[0].time_s
 
 
-@settings(max_examples=60)
+@settings(max_examples=150)
 @given(
     batches=st.sampled_from([8, 40, 200, 1000]),
     load_s=st.floats(0.002, 0.05),
