@@ -8,10 +8,12 @@ if TYPE_CHECKING:
     from loaderbench.api import check as check
     from loaderbench.api import compare as compare
     from loaderbench.api import load as load
+    from loaderbench.api import tune as tune
     from loaderbench.contracts import Loader as Loader
     from loaderbench.contracts import Workload as Workload
     from loaderbench.errors import UsageError as UsageError
     from loaderbench.feeding import epochs as epochs
+    from loaderbench.logs.api import score as score
     from loaderbench.options import option as option
     from loaderbench.plugins import find_loader as find_loader
 
@@ -21,6 +23,8 @@ _HOMES = {
     "check": "api",
     "compare": "api",
     "load": "api",
+    "tune": "api",
+    "score": "logs.api",
     "Loader": "contracts",
     "Workload": "contracts",
     "UsageError": "errors",

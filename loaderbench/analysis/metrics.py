@@ -9,6 +9,7 @@ import numpy as np
 from loaderbench.records import Plan, Trial, meets
 
 MOMENT_S = 0.005
+THRESHOLD_MARGINS = (0.05, 0.1, 0.15, 0.2)  # short of the target
 
 
 class Scored(Protocol):
@@ -49,6 +50,15 @@ def attmt(
     """The average time to multiple thresholds (Verma et al., 2019)."""
     ends = (reached_or_last(evaluations, threshold, lower_is_better) for threshold in thresholds)
     return statistics.fmean(end.time_s for end in ends)
+
+
+def eased(score: float, margin: float, lower_is_better: bool) -> float:
+    """Worse by a share of itself."""
+    return round(score + margin * abs(score) * (1 if lower_is_better else -1), 9)
+
+
+def default_thresholds(target: float, lower_is_better: bool) -> list[float]:
+    return sorted({target, *(eased(target, m, lower_is_better) for m in THRESHOLD_MARGINS)})
 
 
 def trial_metrics(trial: Trial, plan: Plan) -> dict[str, float]:

@@ -17,7 +17,7 @@ class Grid:
 
     @functools.cached_property
     def study(self) -> Study | None:
-        """The points against each other. None where each was tuned to other settings."""
+        """The points against each other. None where their data or their tuned loaders differ."""
         return study(self.summaries)
 
     @property
@@ -46,6 +46,7 @@ class Grid:
             "verdict": {
                 "metric": self.study.metric if self.study else self.summaries[0].verdict.metric,
                 "best": self.study.best if self.study else [],
+                "withheld": None if self.study else "the points differ in their data or loaders",
                 "estimated": self.summaries[0].verdict.estimated,
             },
         }

@@ -21,13 +21,19 @@ USD_ANOTHER_GPU_HOUR = 1.0
 USD_A_GB_MONTH = 0.08  # of block storage
 
 
-def price_of(machine: Machine, usd_per_hour: float | None, instance: str | None) -> Price:
+def stated_price(usd_per_hour: float | None, instance: str | None) -> Price | None:
     if usd_per_hour is not None:
         return Price(usd_per_hour, "given")
     if instance:
         if instance.lower() not in INSTANCES:
             raise unknown("instance", instance, INSTANCES)
         return Price(INSTANCES[instance.lower()], instance.lower())
+    return None
+
+
+def price_of(machine: Machine, usd_per_hour: float | None, instance: str | None) -> Price:
+    if stated := stated_price(usd_per_hour, instance):
+        return stated
     usd = USD_A_CORE_HOUR * machine.cores + USD_A_GB_HOUR * machine.memory_bytes / 1e9
     if machine.gpu:
         matches = (price for name, price in USD_A_GPU_HOUR.items() if name in machine.gpu)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from loaderbench.cli import info, measure, results
+from loaderbench.cli import info, measure, results, score
 from loaderbench.errors import UsageError
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ app.command()(measure.audit)
 app.command()(results.report)
 app.command()(results.check)
 app.command()(results.export)
+app.command()(score.score)
 app.command("list")(info.list_plugins)
 app.command()(info.doctor)
 app.command()(info.cache)

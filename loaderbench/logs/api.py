@@ -9,17 +9,16 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from loaderbench import specs
-from loaderbench.analysis.prices import INSTANCES
-from loaderbench.errors import UsageError, unknown
+from loaderbench.analysis.metrics import default_thresholds
+from loaderbench.analysis.prices import stated_price
+from loaderbench.errors import UsageError
 from loaderbench.logs import meaning
 from loaderbench.logs.files import entry_price, log_file, read_log
 from loaderbench.logs.log import Choices
 from loaderbench.logs.scores import Run, Scores
 from loaderbench.options import checked, options_of
-from loaderbench.records import Price
 
 MAX_LOGS = 200
-THRESHOLD_MARGINS = (0.2, 0.15, 0.1, 0.05, 0.0)  # of the target, on its easier side
 StrPath = str | os.PathLike[str]
 
 
@@ -86,19 +85,6 @@ def _run(file: Path, name: str, wanted: _Options) -> Run:
     except UsageError as error:
         raise UsageError(f"{file}: {error}") from None
     return run
-
-
-def default_thresholds(target: float, lower_is_better: bool) -> list[float]:
-    easier = abs(target) if lower_is_better else -abs(target)
-    return sorted({round(target + easier * m, 9) if m else target for m in THRESHOLD_MARGINS})
-
-
-def stated_price(usd_per_hour: float | None, instance: str | None) -> Price | None:
-    if usd_per_hour is not None:
-        return Price(usd_per_hour, "given")
-    if instance and instance.lower() not in INSTANCES:
-        raise unknown("instance", instance, INSTANCES)
-    return Price(INSTANCES[instance.lower()], instance.lower()) if instance else None
 
 
 def _names(files: list[Path]) -> list[str]:

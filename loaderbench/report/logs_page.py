@@ -6,29 +6,17 @@ from itertools import accumulate
 from pathlib import Path
 
 from loaderbench import units
-from loaderbench.errors import UsageError
 from loaderbench.logs.scores import Scores
 from loaderbench.report import logs
 from loaderbench.report.charts.curves import Curve, curves, thinned
 from loaderbench.report.document import Block, Bullets, Chart, Heading, Paragraph
 from loaderbench.report.looks import Look, assign
-from loaderbench.report.render import CHARTS, as_html, as_markdown
+from loaderbench.report.publish import write_other_report
 from loaderbench.specs import MAX_THRESHOLDS
-from loaderbench.store import FILE
 
 
 def write_page(scores: Scores, folder: Path) -> None:
-    if (folder / FILE).exists():
-        raise UsageError(f"{folder} holds a result and its report. Give --out another folder.")
-    blocks = list(_blocks(scores))
-    text, images = as_markdown(blocks)
-    files = {"report.html": as_html(blocks).encode(), "report.md": text.encode()}
-    try:
-        (folder / CHARTS).mkdir(parents=True, exist_ok=True)
-        for name, content in (files | {f"{CHARTS}/{n}": c for n, c in images.items()}).items():
-            (folder / name).write_bytes(content)
-    except OSError as error:
-        raise UsageError(f"Cannot write the report to {folder}: {error.strerror}.") from None
+    write_other_report(list(_blocks(scores)), folder)
 
 
 def _blocks(scores: Scores) -> Iterator[Block]:

@@ -17,6 +17,7 @@ from loaderbench.report.sections import (
     accuracy,
     answer,
     audit,
+    bottleneck,
     cost,
     grids,
     history,
@@ -27,16 +28,19 @@ from loaderbench.report.sections import (
     stored_form,
     study,
     time_spent,
+    tuning,
 )
 from loaderbench.report.sections.view import View, date, hardware
 from loaderbench.report.study import subject as study_subject
 
 _SECTIONS = (
     answer,
+    tuning,
     grids,
     stored_form,
     accuracy,
     time_spent,
+    bottleneck,
     resources,
     cost,
     audit,

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from loaderbench.analysis.summary import Summary
 from loaderbench.errors import UsageError
+from loaderbench.report.document import Block
 from loaderbench.report.outline import outline
 from loaderbench.report.render import CHARTS, as_html, as_markdown
+from loaderbench.store import FILE
 
 # The names of the images written last time: the only files there that may be removed.
 MANIFEST = ".loaderbench"
@@ -16,7 +18,17 @@ def write_report(summaries: Sequence[Summary], folder: Path) -> Path:
     """Returns the page's path."""
     if not summaries:
         raise UsageError("A report needs at least one result.")
-    blocks = outline(summaries)
+    return _write(outline(summaries), folder)
+
+
+def write_other_report(blocks: list[Block], folder: Path) -> Path:
+    """A report that is not of results, and so must not replace one that is."""
+    if (folder / FILE).exists():
+        raise UsageError(f"{folder} holds a result and its report. Give --out another folder.")
+    return _write(blocks, folder)
+
+
+def _write(blocks: list[Block], folder: Path) -> Path:
     html, (text, images) = as_html(blocks), as_markdown(blocks)
     page = folder / "report.html"
     try:

@@ -1,6 +1,7 @@
 """The target and thresholds of a time-to-accuracy run, and the validation data they are met on."""
 
 from loaderbench import plugins, units
+from loaderbench.analysis.metrics import default_thresholds, eased
 from loaderbench.errors import UsageError
 from loaderbench.records import TargetOrigin, meets
 from loaderbench.run.curves import learn
@@ -11,7 +12,6 @@ from loaderbench.trial.validation import DecodeValidation
 SHARE_OF_BEST = 0.9
 # The best of several dozen evaluations lies about two standard errors above chance by luck alone.
 BEYOND_CHANCE = 2.5
-THRESHOLD_SHARES = (0.8, 0.85, 0.9, 0.95, 1.0)  # of the target
 
 
 def check_scores(setup: Setup) -> None:
@@ -52,7 +52,8 @@ def choose_target(setup: Setup, bench: Bench) -> tuple[float, TargetOrigin]:
 
 def _from_reference(setup: Setup, bench: Bench) -> float:
     assert setup.data
-    name, sign = setup.workload.facts.score_name, _sign(setup)
+    name, lower = setup.workload.facts.score_name, setup.workload.lower_is_better
+    sign = -1 if lower else 1
     scores = [point.score for point in learn(setup, bench, 0, None).points]
     best = sign * max(sign * score for score in scores)
     chance, error = setup.data.chance or (scores[0], 0)
@@ -64,7 +65,7 @@ def _from_reference(setup: Setup, bench: Bench) -> float:
             f"{best:.3f}, and {floor if setup.data.chance else 'its first was no worse'}. Use more "
             "data, more epochs or a larger model; check the labels; or use --measure throughput."
         )
-    target, rule = _eased(setup, best, SHARE_OF_BEST), "10% short of"
+    target, rule = eased(best, 1 - SHARE_OF_BEST, lower), "10% short of"
     if sign * (target - chance) <= error:  # Always naming the commonest class would reach it.
         target, rule = chance + SHARE_OF_BEST * (best - chance), "90% of the way from chance to"
     target = float(f"{target:.3g}")
@@ -73,14 +74,5 @@ def _from_reference(setup: Setup, bench: Bench) -> float:
 
 
 def choose_thresholds(setup: Setup, target: float) -> list[float]:
-    default = sorted({round(_eased(setup, target, share), 9) for share in THRESHOLD_SHARES})
-    return setup.request.threshold_values() or default
-
-
-def _eased(setup: Setup, score: float, share: float) -> float:
-    """A worse score: this share of it, where higher is better and it is positive."""
-    return score - _sign(setup) * (1 - share) * abs(score)
-
-
-def _sign(setup: Setup) -> int:
-    return -1 if setup.workload.lower_is_better else 1
+    lower = setup.workload.lower_is_better
+    return setup.request.threshold_values() or default_thresholds(target, lower)

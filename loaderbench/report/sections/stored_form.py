@@ -6,7 +6,7 @@ from loaderbench import units
 from loaderbench.analysis.rows import Row
 from loaderbench.report import figures
 from loaderbench.report.document import Block, Heading, Paragraph
-from loaderbench.report.sections.view import View, column
+from loaderbench.report.sections.view import View
 
 FORM_OPTIONS = ("mode", "max_side")
 
@@ -23,7 +23,7 @@ def section(view: View) -> Iterator[Block]:
         figures.Column("stored form", _form),
         figures.ranking_columns(view.summary)[0],
         figures.Column("vs best", lambda row: figures.standing(row, view.summary)),
-        column("on disk", "disk_bytes", units.size),
+        figures.column("on disk", "disk_bytes", units.size),
         figures.Column("pixels", lambda row: _decibels(row, "pixels")),
         figures.Column("fidelity", lambda row: _decibels(row, "fidelity")),
     ]

@@ -10,7 +10,6 @@ from loaderbench.analysis.summary import Summary
 from loaderbench.records import Result, Trial
 from loaderbench.report import figures
 from loaderbench.report.document import Table
-from loaderbench.report.figures import column as column
 from loaderbench.report.looks import Look
 
 
