@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from loaderbench import Loader
-from loaderbench.images.decoders import decoder_for
+from loaderbench.images.steps import transform_for
 
 
 class Packed(Loader):
@@ -21,12 +21,12 @@ class Packed(Loader):
 
     def epochs(self, copy, feed):
         index = np.load(f"{copy.location}/index.npy")
-        decode = decoder_for("opencv", feed.recipe)
+        transform = transform_for(feed.recipe)
         rng = np.random.default_rng(feed.seed)
 
         def image(sample):
             offset, length, _ = index[sample]
-            return decode(os.pread(file.fileno(), length, offset))
+            return transform(os.pread(file.fileno(), length, offset))
 
         def batch(ids):
             images = torch.from_numpy(np.stack(list(threads.map(image, ids))))

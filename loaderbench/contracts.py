@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
     from loaderbench.data.cache import Cache
 
-# `id` and the schema's other fields: images as uint8 N×3×H×W, integers as N values.
+# `id` and the schema's other fields: images as uint8 N×3×H×W, integers as N values, arrays as
+# N×…. A ragged field is padded with zeros to its longest row (at least 1), beside `<name>_length`.
 # A batch must stay as it is until the next one is asked for.
 Batch = dict[str, "Tensor"]
 
@@ -73,6 +74,13 @@ class Loader(Configurable, ABC):
     def import_library(self) -> None:
         for name in self.requires:
             import_module(name)
+
+    def import_steps(self, recipe: Recipe) -> None:
+        """Import what the recipe's further steps need, before the clock starts."""
+        if recipe.steps:
+            from loaderbench.images.steps import augment_for
+
+            augment_for(recipe.steps, tutorial=self.traits().decoder == "pil")
 
     def traits(self) -> Traits:
         """What a ranking says about this loader beside its figures."""

@@ -1,10 +1,12 @@
 """A list of samples with a schema, held in flat arrays so that forked workers share it."""
 
+import math
 import os
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -24,6 +26,10 @@ class Field(NamedTuple):
     kind: Kind
     dtype: str = "int64"
     shape: tuple[int, ...] = ()
+
+    @property
+    def item_bytes(self) -> int:
+        return np.dtype(self.dtype).itemsize * math.prod(self.shape)
 
 
 Schema = dict[str, Field]
@@ -149,9 +155,8 @@ class Dataset:
     ragged: Mapping[str, Ragged] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        _check_names(
-            ["id", *(name for name, _ in self._columns), *(f"{n}_length" for n in self.ragged)]
-        )
+        lengths = (f"{name}_length" for name in (*self.arrays, *self.ragged, *self.images))
+        _check_names(["id", *(name for name, _ in self._columns), *lengths])
         if len({len(column) for _, column in self._columns}) != 1:
             counts = ", ".join(f"{name} has {len(column):,}" for name, column in self._columns)
             raise UsageError(
@@ -163,8 +168,10 @@ class Dataset:
         for name, found in self.schema.items():
             if not re.fullmatch(r"bool|u?int\d+|float(16|32|64)", found.dtype):
                 raise UsageError(f'"{name}" holds {found.dtype}. Convert it to plain numbers.')
+            if 0 in found.shape:
+                raise UsageError(f'"{name}" has the shape {found.shape}, which holds nothing.')
 
-    @property
+    @cached_property
     def _columns(self) -> list[tuple[str, Any]]:
         kinds = (self.integers, self.arrays, self.ragged, self.images)
         return [column for kind in kinds for column in kind.items()]
@@ -186,6 +193,11 @@ class Dataset:
         numbers += [column.values for column in self.ragged.values()]
         files = sum(int(column.sizes[:, 0].sum()) for column in self.images.values())
         return files + sum(column.nbytes for column in numbers)
+
+    @property
+    def counts(self) -> dict[str, Integers]:
+        """The integers that a batch holds beside `id`: the fields, and each ragged one's length."""
+        return {**self.integers, **{f"{n}_length": rows.lengths for n, rows in self.ragged.items()}}
 
     def __len__(self) -> int:
         return len(self._columns[0][1])
@@ -250,7 +262,7 @@ def _check_names(names: list[str]) -> None:
         if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
             raise UsageError(f'Name the field "{name}" with a letter, then letters, digits or _.')
         if name.lower() in map(str.lower, names[:number]):
-            raise UsageError(f'A batch would have two fields named "{name}". Rename one.')
+            raise UsageError(f'The name "{name}" is taken, or means a length. Rename that field.')
 
 
 def _mapped(file: str | Path) -> NDArray[Any]:

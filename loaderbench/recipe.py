@@ -1,7 +1,9 @@
 """The augmentation as data: a crop to a fixed size, a chance of a mirror, then further steps."""
 
+import hashlib
 import math
 import random
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -83,6 +85,22 @@ class Call(msgspec.Struct, frozen=True, tag=True):
     """A user's `file.py:function`, from an H×W×3 array of bytes to another of that shape."""
 
     function: str
+    code: str = ""  # a digest of the file, so that editing it outdates whatever a recipe keys
+
+    def __post_init__(self) -> None:
+        if not self.code:
+            file = Path(self.function.rpartition(":")[0]).expanduser()
+            if not file.is_file():
+                raise UsageError(
+                    f'Call("{self.function}") must name a file.py:function that exists.'
+                )
+            msgspec.structs.force_setattr(
+                self, "code", hashlib.sha256(file.read_bytes()).hexdigest()
+            )
+
+    def __str__(self) -> str:
+        """Without the folder, which results must not hold."""
+        return f"Call({Path(self.function).name})"
 
 
 Crop = RandomResizedCrop | CentreCrop | Resize
@@ -98,6 +116,14 @@ class Recipe(msgspec.Struct, frozen=True):
     flip: float = 0.0  # the probability of a horizontal mirror
     steps: tuple[Step, ...] = ()
 
+    def __post_init__(self) -> None:
+        for step in self.steps:
+            limits = {"side": self.size, "hue": 0.5, "magnitude": 30}
+            for name, value in msgspec.structs.asdict(step).items():
+                if not isinstance(value, str) and not 0 <= value <= limits.get(name, math.inf):
+                    allowed = f"from 0 to {limits[name]}" if name in limits else "0 or more"
+                    raise UsageError(f"In the recipe's {step}, {name} must be {allowed}.")
+
     @property
     def size(self) -> int:
         """The side of the images that come out."""
@@ -110,9 +136,7 @@ class Recipe(msgspec.Struct, frozen=True):
     @property
     def _crop(self) -> Crop:
         if self.crop is None:
-            raise UsageError(
-                "The data has images, so the recipe needs a crop, such as Resize(224)."
-            )
+            raise UsageError("A recipe for images needs a crop, such as Resize(224).")
         return self.crop
 
     def pinned(self) -> "Recipe":

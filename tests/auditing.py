@@ -16,12 +16,12 @@ from loaderbench.workloads.classify import Classify
 
 
 class Audit:
-    def __init__(self, loader, data, folder: Path, size=64, whole=True):
+    def __init__(self, loader, data, folder: Path, size=64, whole=True, recipe=None):
         self.loader, self.data, self.folder = loader, data, folder
-        self.recipe = Classify(size=size).recipe(training=True)
+        self.recipe = recipe or Classify(size=size).recipe(training=True)
         for name in ("specimens", "whole"):
             (folder / name).mkdir(parents=True)
-        self.specimens = write_specimens(data, size, folder / "specimens")
+        self.specimens = write_specimens(data, self.recipe, folder / "specimens")
         self.few = Dataset.load(folder / "specimens/train")
         write_copy(loader, self.few, folder / "specimens")
         if whole:

@@ -5,6 +5,7 @@ import shutil
 import threading
 import time
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,11 +13,12 @@ import psutil
 
 from loaderbench import plugins, specs
 from loaderbench.contracts import Feed
-from loaderbench.data.cache import files_in
+from loaderbench.data.cache import files_in, folder_bytes
 from loaderbench.data.copies import open_copy, write_copy
 from loaderbench.dataset import Dataset
 from loaderbench.jobs.job import Job
 from loaderbench.recipe import Recipe
+from loaderbench.records import Check
 
 
 class Delivery(msgspec.Struct):
@@ -73,6 +75,42 @@ class Deliver(Job[Delivery], frozen=True):
         time.sleep(0.5)
         found.left_running = sorted(running() - before)
         return found
+
+
+class Case(msgspec.Struct):
+    options: dict[str, Any]
+    data: str
+    recipe: Recipe
+    probed: bool = True
+
+
+class Outcome(msgspec.Struct):
+    checks: list[Check]
+    disk_bytes: int
+    expected_bytes: int
+    decoded: list[int] | None
+
+
+class AuditCases(Job[dict[str, Outcome]], frozen=True):
+    """Several audits of one library, for the price of one import."""
+
+    name: str
+    cases: dict[str, Case]
+
+    def run(self, link):
+        return {name: self._run(case, link.scratch / name) for name, case in self.cases.items()}
+
+    def _run(self, case, folder):
+        from auditing import Audit
+
+        loader, data = plugins.find_loader(self.name)(**case.options), Dataset.load(case.data)
+        loader.import_library()
+        audit = Audit(loader, data, folder, recipe=case.recipe)
+        checks = audit.full_size(0) + (audit.probe(0) if case.probed else [])
+        decode = loader.decoding(data.take(range(3)), case.recipe)
+        decoded = decode and list(decode(2)[0].shape)
+        disk_bytes = folder_bytes(folder / "whole/copy")
+        return Outcome(checks, disk_bytes, loader.expected_bytes(data), decoded)
 
 
 def running():

@@ -46,7 +46,7 @@ def test_every_kind_of_number_is_saved_and_mapped_again(tmp_path):
         ({"integers": {"a": TWO, "b": np.arange(3)}}, "a has 2, b has 3"),
         ({"integers": {"a": TWO / 2}}, "Put it in `arrays`"),
         ({"arrays": {"a": np.array(["x", "y"])}}, "plain numbers"),
-        ({"integers": {"ID": TWO}}, 'two fields named "ID"'),
+        ({"integers": {"ID": TWO}}, '"ID" is taken'),
         ({"integers": {"a.b": TWO}}, "letters, digits"),
         ({"integers": {"a_length": TWO}, "ragged": {"a": Ragged(TWO, np.arange(3))}}, "a_length"),
     ],

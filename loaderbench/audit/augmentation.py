@@ -52,7 +52,7 @@ def check_augmentation(epochs: Sequence[list[Draw]], recipe: Recipe) -> list[Che
     return [
         _crops(draws, [draw for epoch in expected for draw in epoch]),
         _flips(draws, recipe.flip),
-        _repeats(epochs, expected),
+        _fresh_draws(epochs, expected),
     ]
 
 
@@ -61,7 +61,7 @@ def _crops(draws: list[Draw], expected: list[Draw]) -> Check:
     aspects = {"area": "area", "shape": "aspect ratio", "x": "place", "y": "place"}
     for field, name in aspects.items():
         found, wanted = (np.sort([getattr(d, field) for d in ds]) for ds in (draws, expected))
-        if _distance(found, wanted) > limit:
+        if distance(found, wanted, MEASURING_ERROR) > limit:
             if field == "shape":
                 found, wanted = np.exp(found), np.exp(wanted)
             detail = (
@@ -73,14 +73,10 @@ def _crops(draws: list[Draw], expected: list[Draw]) -> Check:
     return Check("crops", "pass", detail, float(areas.mean()))
 
 
-def _distance(one: Any, other: Any) -> float:
-    """Kolmogorov and Smirnov's, for sorted values that are known only to the measuring error."""
+def distance(one: Any, other: Any, error: float) -> float:
+    """Kolmogorov and Smirnov's, for sorted values that are known only to within `error`."""
     return max(
-        float(
-            np.max(
-                np.arange(1, len(a) + 1) / len(a) - np.searchsorted(b, a + MEASURING_ERROR) / len(b)
-            )
-        )
+        float(np.max(np.arange(1, len(a) + 1) / len(a) - np.searchsorted(b, a + error) / len(b)))
         for a, b in ((one, other), (other, one))
     )
 
@@ -97,19 +93,30 @@ def _flips(draws: list[Draw], wanted: float) -> Check:
     return Check("flips", "pass" if fair else "fail", detail, rate)
 
 
-def _repeats(epochs: Sequence[list[Draw]], expected: Sequence[list[Draw]]) -> Check:
-    """All charts are one picture, so the same draw gives the same bytes."""
+def _fresh_draws(epochs: Sequence[list[Draw]], expected: Sequence[list[Draw]]) -> Check:
+    digests = ([[draw.digest for draw in epoch] for epoch in run] for run in (epochs, expected))
+    if repeated := repeats(*digests):
+        share, place = repeated
+        detail = f"{share:.0%} of random crops were repeated {place}"
+        return Check("fresh draws", "fail", detail, share)
+    return Check("fresh draws", "pass", "crops repeat no more than by chance")
+
+
+def repeats(epochs: list[list[int]], expected: list[list[int]]) -> tuple[float, str] | None:
+    """The share of digests that repeat, and where, if that is beyond chance.
+
+    All charts are one picture, so the same draw gives the same bytes.
+    """
     count = sum(map(len, epochs))
     places = ("within an epoch, as when workers share a seed", "from one epoch to another")
     for place, found, by_chance in zip(places, _repeated(epochs), _repeated(expected), strict=True):
         if found > by_chance + STANDARD_ERRORS * math.sqrt(2 * by_chance) + REPEAT_MARGIN * count:
-            detail = f"{found / count:.0%} of random crops were repeated {place}"
-            return Check("fresh draws", "fail", detail, found / count)
-    return Check("fresh draws", "pass", "crops repeat neither across workers nor across epochs")
+            return found / count, place
+    return None
 
 
-def _repeated(epochs: Sequence[list[Draw]]) -> tuple[int, int]:
+def _repeated(epochs: list[list[int]]) -> tuple[int, int]:
     """How many draws repeat one of the same epoch, and how many one of an earlier epoch."""
-    distinct = [{draw.digest for draw in epoch} for epoch in epochs]
+    distinct = list(map(set, epochs))
     kept = sum(map(len, distinct))
     return sum(map(len, epochs)) - kept, kept - len(set().union(*distinct))

@@ -45,7 +45,7 @@ class ProbeJob(Job[Findings], frozen=True):
             source = Dataset.load(Path(self.scan, "train"))
             work = folder / "work"
             work.mkdir()
-            specimens = write_specimens(source, self.recipe.size, work)
+            specimens = write_specimens(source, self.recipe, work)
             data = Dataset.load(work / "train")
             self.cache.require_space(loader.expected_bytes(data), "The audit's copy")
             write_copy(loader, data, work)

@@ -11,6 +11,7 @@ from loaderbench.dataset import Dataset, Integers
 from loaderbench.records import Check
 
 GROUP = 32  # Smaller batches are judged this many samples at a time.
+PARTS = 16  # runs of the source, which stand for the classes of data that has none
 # Mixing is 1 for a true shuffle and 0 for sorted data.
 WEAK_MIXING = 0.95
 UNFAIR_MIXING = 0.5
@@ -67,13 +68,14 @@ def _coverage(epochs: Sequence[Epoch], samples: int, batch_size: int) -> Check:
 
 
 def _fields(epochs: Sequence[Epoch], data: Dataset) -> Check:
+    counts = data.counts
     for number, epoch in enumerate(epochs, 1):
         known = (epoch.ids >= 0) & (epoch.ids < len(data))
-        for name, truth in data.integers.items():
+        for name, truth in counts.items():
             if wrong := int((epoch.fields[name][known] != truth[epoch.ids[known]]).sum()):
                 detail = f"{units.counted(wrong, 'sample')} had the wrong {name} in epoch {number}"
                 return Check("fields", "fail", detail)
-    return Check("fields", "pass", f"every sample had its own {units.listed(list(data.integers))}")
+    return Check("fields", "pass", f"every sample had its own {units.listed(list(counts)) or 'id'}")
 
 
 def _batch_sizes(epochs: Sequence[Epoch], batch_size: int, workers: int) -> Check:
@@ -127,7 +129,11 @@ def _groups(epoch: Epoch, group: int) -> Integers:
 
 def check_mixing(epochs: Sequence[Epoch], data: Dataset, batch_size: int) -> Check:
     """The entropy of the classes in a batch, as a share of what true shuffles give."""
-    labels, rng = data.integers["label"], np.random.default_rng(0)
+    labels, rng = np.zeros(1, np.int64), np.random.default_rng(0)
+    if "label" in data.integers:
+        labels, mixed = np.unique(data.integers["label"], return_inverse=True)[1], "the classes"
+    if not labels.any():  # Neighbours in a source are alike too, as are an article's questions.
+        labels, mixed = np.arange(len(data)) * PARTS // len(data), "the parts of the source"
     found = []
     for epoch in epochs:
         groups = _groups(epoch, max(batch_size, GROUP))
@@ -142,7 +148,7 @@ def check_mixing(epochs: Sequence[Epoch], data: Dataset, batch_size: int) -> Che
     if not found:
         return Check("shuffle", "unjudged", "too few batches")
     at_most, figure = min(found)
-    detail = f"batches mix the classes {figure:.0%} as well as a true shuffle"
+    detail = f"batches mix {mixed} {figure:.0%} as well as a true shuffle"
     if at_most < UNFAIR_MIXING:
         return Check("shuffle", "fail", f"not shuffled: {detail}", figure)
     if at_most < 1 and figure < WEAK_MIXING:

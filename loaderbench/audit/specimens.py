@@ -1,12 +1,13 @@
-"""The small data set on which pixels and augmentation are checked.
+"""The small data set on which values, pixels and augmentation are checked.
 
-It holds three kinds of image, in this order:
+Its numbers are a sample of the data's. Each image field holds three kinds of image, in this order:
 - photos: a sample of the data itself;
 - patches: fine grain at the output's size, so that no resize hides a lossy copy;
 - charts: red rises with x and green with y, so that an output shows which crop it was.
 """
 
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -14,6 +15,7 @@ import numpy as np
 from PIL import Image
 
 from loaderbench.dataset import Dataset, Images, Names
+from loaderbench.recipe import Recipe
 
 PHOTOS, PATCHES, CHARTS = 176, 16, 320
 FEWEST_PHOTOS = 32
@@ -30,27 +32,32 @@ class Specimens(msgspec.Struct, frozen=True):
         return self.photos + self.patches
 
 
-def write_specimens(data: Dataset, size: int, folder: Path) -> Specimens:
+def write_specimens(data: Dataset, recipe: Recipe, folder: Path) -> Specimens:
     """Save the Dataset `train` in `folder`."""
-    source = data.images["image"]
     rng = np.random.default_rng(0)
-    chosen = rng.permutation(len(data))[:PHOTOS]
-    affordable = int((np.cumsum(source.pixels[chosen]) <= PHOTO_PIXELS).sum())
-    chosen = chosen[: max(FEWEST_PHOTOS, affordable)]
-    files = [source.path(index) for index in chosen]
-    for number, photo in enumerate(files[:PATCHES]):
-        files.append(folder / f"patch-{number}")
-        _write_patch(photo, size, files[-1], rng)
-    (folder / "chart").write_bytes(chart())
-    patches = len(files) - len(chosen)
+    order = rng.permutation(len(data))
+    chosen = order[:PHOTOS]
+    pixels = sum((c.pixels[chosen] for c in data.images.values()), np.zeros(len(chosen)))
+    chosen = chosen[: max(FEWEST_PHOTOS, int((np.cumsum(pixels) <= PHOTO_PIXELS).sum()))]
+    specimens = Specimens(len(chosen), min(PATCHES, len(chosen)))
     # An odd number in all leaves a short last batch, which a loader may wrongly drop.
-    files += [folder / "chart"] * (CHARTS - 1 + len(files) % 2)
+    count = (specimens.first_chart + CHARTS - 1) | 1
+    # Padding goes wrong at the longest rows, and at the empty ones.
+    extremes = [pick(c.lengths) for c in data.ragged.values() for pick in (np.argmin, np.argmax)]
+    rows = np.resize([*extremes, *order[:count]], count)
 
-    sizes = np.array([(file.stat().st_size, *_dimensions(file)) for file in files])
-    rows = np.resize(chosen, len(files))
-    integers = {name: column[rows] for name, column in data.integers.items()}
-    Dataset({"image": Images("/", Names(map(str, files)), sizes)}, integers).save(folder / "train")
-    return Specimens(len(chosen), patches)
+    (folder / "chart").write_bytes(chart())
+    images = {}
+    for name, source in data.images.items():
+        files = [source.path(index) for index in chosen]
+        for number, photo in enumerate(files[:PATCHES]):
+            files.append(folder / f"{name}-patch-{number}")
+            _write_patch(photo, recipe.size, files[-1], rng)
+        files += [folder / "chart"] * (count - len(files))
+        sizes = np.array([(file.stat().st_size, *_dimensions(file)) for file in files])
+        images[name] = Images("/", Names(map(str, files)), sizes)
+    replace(data.take(rows), images=images).save(folder / "train")
+    return specimens
 
 
 def chart() -> bytes:

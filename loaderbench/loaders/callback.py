@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any
 
-from loaderbench.contracts import Batch, Copy, Feed, Loader
-from loaderbench.images.decoders import Decoder, decoder_for
+from msgspec.structs import replace
+
+from loaderbench.contracts import Batch, Copy, Feed
+from loaderbench.dataset import Dataset
+from loaderbench.images.decoders import DEFAULT_DECODER, Decoder, decoder_for
+from loaderbench.loaders.stored import StoredForm
 from loaderbench.options import option
 from loaderbench.recipe import CentreCrop, Recipe
 from loaderbench.records import Traits
@@ -16,8 +20,8 @@ if TYPE_CHECKING:
     from loaderbench.images.batches import Batcher
 
 
-class CallbackLoader(Loader):
-    decoder: Annotated[Decoder, option("the image decoder", runtime=True)] = "opencv"
+class CallbackLoader(StoredForm):
+    decoder: Annotated[Decoder, option("the image decoder", runtime=True)] = DEFAULT_DECODER
     prefetch: Annotated[int, option("batches queued a worker", runtime=True, ge=1, le=1024)] = 2
 
     def import_library(self) -> None:
@@ -26,10 +30,29 @@ class CallbackLoader(Loader):
         decoder_for(self.decoder, Recipe(CentreCrop(1)))
 
     def traits(self) -> Traits:
-        return Traits(stored_form="original bytes", decoder=self.decoder)
+        tutorial = self.decoder == "pil" and self.keeps_files
+        return replace(super().traits(), decoder=self.decoder, tutorial=tutorial)
+
+    def search_space(self, fidelity: bool) -> dict[str, list[Any]]:
+        decoders = list(dict.fromkeys([DEFAULT_DECODER, "opencv", "pil"]))
+        return super().search_space(fidelity) | {"decoder": decoders, "prefetch": [2, 6]}
+
+    def decoding(self, data: Dataset, recipe: Recipe) -> Callable[[int], object] | None:
+        from loaderbench.images.steps import transform_for
+
+        if not data.images:
+            return None
+        transform = transform_for(recipe, self.decoder)
+        held = [self.stored_sample(data, index) for index in range(len(data))]
+        return lambda index: [transform(held[index][name]) for name in data.images]
+
+    def flat_sample(self, data: Dataset, index: int) -> dict[str, Any]:
+        """A stored sample as integers and bytes alone, which the batcher takes as they are."""
+        sample = self.stored_sample(data, index)
+        return sample | {name: sample[name].tobytes() for name in (*data.arrays, *data.ragged)}
 
     def batcher(self, copy: Copy, feed: Feed) -> Batcher:
-        """The callback: takes a list a field, and gives a batch."""
+        """The callback: takes a column a field, and gives a batch."""
         from loaderbench.images.batches import Batcher
 
         return Batcher(copy.schema, feed.recipe, self.decoder)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
+from msgspec import msgpack
 
 from loaderbench.contracts import Batch, Copy, Feed
 from loaderbench.dataset import Dataset
@@ -16,6 +17,7 @@ from loaderbench.options import option
 
 # Shards are dealt whole, so their number should divide by the usual numbers of workers.
 SHARD_MULTIPLE = 96
+NUMBERS = "numbers.mp"
 
 
 class WebDataset(CallbackLoader):
@@ -28,10 +30,18 @@ class WebDataset(CallbackLoader):
         1000
     )
 
+    def search_space(self, fidelity: bool) -> dict[str, list[Any]]:
+        return super().search_space(fidelity) | ({"buffer": [1000, 100]} if fidelity else {})
+
+    def expected_bytes(self, data: Dataset) -> int:
+        members = len(data) * (1 + len(data.images))
+        return self.stored_bytes(data) + 1024 * members + 10240 * SHARD_MULTIPLE  # tar's padding
+
     def prepare(self, data: Dataset, folder: Path) -> None:
         import webdataset as wds
 
-        count = SHARD_MULTIPLE * math.ceil(data.size_bytes / (self.shard_mb * 1e6 * SHARD_MULTIPLE))
+        full_shards = self.expected_bytes(data) / (self.shard_mb * 1e6)
+        count = SHARD_MULTIPLE * math.ceil(full_shards / SHARD_MULTIPLE)
         # A buffer mixes only nearby samples, so a class-sorted source is shuffled as it is written.
         order = np.random.default_rng(0).permutation(len(data))
         shards = np.array_split(order, min(count, len(data)))
@@ -40,11 +50,11 @@ class WebDataset(CallbackLoader):
             with (folder / f"{shard:06}.tar").open("wb") as file:
                 # A whole-number mtime keeps the headers plain, and the copy repeatable.
                 writer = wds.TarWriter(file, encoder=False, mtime=1)
-                for sample in map(data.__getitem__, shards[shard]):
-                    # The id is the key: each member of a tar costs a header to parse.
-                    key = str(sample.pop("id"))
-                    numbers = {name: b"%d" % sample[name] for name in data.integers}
-                    writer.write({"__key__": key, **sample, **numbers})
+                for index in shards[shard]:
+                    # Each member of a tar costs a header to parse, so all numbers share one.
+                    sample = self.flat_sample(data, index)
+                    images = {name: sample.pop(name) for name in data.images}
+                    writer.write({"__key__": str(index), NUMBERS: msgpack.encode(sample), **images})
                 writer.close()
 
         list(map_over_cores(write, len(shards)))
@@ -55,13 +65,12 @@ class WebDataset(CallbackLoader):
         from loaderbench.images.batches import merge_short, worker_epochs
 
         batcher = self.batcher(copy, feed)
+        images = [name for name, field in copy.schema.items() if field.kind == "image"]
 
         def collate(samples: list[dict[str, Any]]) -> dict[str, Any]:
-            columns = {}
-            for name, (kind, _, _) in copy.schema.items():
-                values = [sample["__key__" if name == "id" else name.lower()] for sample in samples]
-                columns[name] = values if kind == "image" else list(map(int, values))
-            return batcher(columns)
+            numbers = [msgpack.decode(sample[NUMBERS]) for sample in samples]
+            columns = {name: [row[name] for row in numbers] for name in numbers[0]}
+            return batcher(columns | {n: [sample[n.lower()] for sample in samples] for n in images})
 
         shards = [f"{copy.location}/{name}" for name in copy.files]
         pipeline = wds.DataPipeline(

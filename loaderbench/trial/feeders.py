@@ -2,27 +2,53 @@
 
 import itertools
 import math
+import random
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils.data import default_collate, default_convert
 
 from loaderbench.contracts import Batch, Feed
 from loaderbench.dataset import Dataset
 from loaderbench.host import usable_cores
+from loaderbench.images.batches import Batcher, Fetched, shuffled_batches, worker_epochs
+from loaderbench.recipe import Recipe
 
 ENDLESS = math.inf  # the samples in an epoch of `replay`
+MOST_DECODED = 32  # A larger sample batch of images repeats these.
+DRAWS = 15  # of a sample batch, which is the one of median padded length
 
 
 def sample_batch(data: Dataset | None, feed: Feed) -> Batch:
-    """A batch of the recipe's shape, in the memory format and place that loaders deliver."""
-    count, size = feed.batch_size, feed.recipe.size
-    noise = torch.Generator().manual_seed(0)
-    pixels = torch.randint(256, (count, size, size, 3), dtype=torch.uint8, generator=noise)
-    batch = {"id": torch.arange(count), "label": torch.arange(count) % 2}
-    batch["image"] = pixels.permute(0, 3, 1, 2)
+    """A typical full batch, in the memory format and place that loaders deliver."""
+    batch = _noise(feed) if data is None else _drawn(data, feed)
     return {name: t.pin_memory() if feed.device == "cuda" else t for name, t in batch.items()}
+
+
+def _noise(feed: Feed) -> Batch:
+    batch = {"id": torch.arange(feed.batch_size), "label": torch.arange(feed.batch_size) % 2}
+    if feed.recipe.crop:
+        shape = (feed.batch_size, feed.recipe.size, feed.recipe.size, 3)
+        noise = torch.Generator().manual_seed(0)
+        pixels = torch.randint(256, shape, dtype=torch.uint8, generator=noise)
+        batch["image"] = pixels.permute(0, 3, 1, 2)
+    return batch
+
+
+def _drawn(data: Dataset, feed: Feed) -> Batch:
+    """Every trial gets the same rows. The recipe's further steps change no cost to the model."""
+    rng = np.random.default_rng(0)
+    count = min(feed.batch_size, len(data), MOST_DECODED if data.images else len(data))
+    draws = [rng.choice(len(data), count, replace=False) for _ in range(DRAWS)]
+    lengths = [column.lengths for column in data.ragged.values()]
+    draws.sort(key=lambda rows: sum(column[rows].max() for column in lengths))
+    random.seed(0)
+    few = Batcher(data.schema, Recipe(feed.recipe.crop), "pil")(data.columns(draws[DRAWS // 2]))
+    again = torch.arange(feed.batch_size) % count
+    batch = {name: torch.as_tensor(rows)[again] for name, rows in few.items()}
+    return batch | {n: batch[n].contiguous(memory_format=torch.channels_last) for n in data.images}
 
 
 def replay(batch: Batch) -> Iterator[Iterable[Batch]]:
@@ -32,8 +58,6 @@ def replay(batch: Batch) -> Iterator[Iterable[Batch]]:
 
 def reference(data: Dataset, feed: Feed) -> Iterator[Iterable[Batch]]:
     """A true shuffle of the source itself, which depends on none of the loaders compared."""
-    from loaderbench.images.batches import Batcher, Fetched, shuffled_batches, worker_epochs
-
     batcher = Batcher(data.schema, feed.recipe)
     batches = Fetched(lambda indices: batcher(data.columns(indices)))
     return worker_epochs(batches, shuffled_batches(len(data), feed), feed, min(usable_cores(), 16))

@@ -1,4 +1,4 @@
-"""The ids and labels that a loader delivered, kept for the audit at almost no cost on the clock."""
+"""The ids, integers and lengths delivered, kept for the audit at almost no cost on the clock."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,7 +15,7 @@ class Ledger:
     """Written to a file, so that it does not pass for the loader's memory growing."""
 
     def __init__(self, data: Dataset, file: Path) -> None:
-        self._fields = [name for name, (kind, _, _) in data.schema.items() if kind == "integer"]
+        self._fields = ["id", *data.counts]
         self._samples = len(data)
         self._file = file.open("w+b")
         self._sizes: list[list[int]] = []

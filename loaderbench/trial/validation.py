@@ -1,6 +1,5 @@
 """The validation data, decoded once so that evaluating is the same work in every trial."""
 
-import math
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +7,12 @@ from numpy.lib.format import open_memmap
 
 from loaderbench.contracts import Batch
 from loaderbench.data.cache import Cache
-from loaderbench.dataset import Dataset
+from loaderbench.dataset import Dataset, Images
 from loaderbench.host import chunks, map_over_cores
 from loaderbench.jobs.job import Job, Link
 from loaderbench.recipe import Recipe
+
+IMAGES = ".pixels.npy"
 
 
 class DecodeValidation(Job[int], frozen=True):
@@ -26,32 +27,43 @@ class DecodeValidation(Job[int], frozen=True):
         )
 
     def _write(self, folder: Path, link: Link) -> int:
-        from loaderbench.images.decoders import decoder_for
-
         data = Dataset.load(Path(self.scan, "validation"))
-        decode = decoder_for("pil", self.recipe)
-        shape = (len(data), self.recipe.size, self.recipe.size, 3)
-        self.cache.require_space(len(data.images) * math.prod(shape), "The decoded validation data")
-        arrays = {n: open_memmap(folder / f"{n}.npy", "w+", np.uint8, shape) for n in data.images}
-        runs = chunks(len(data))
+        needed = len(data) * sum(3 * self.recipe.size**2 for _ in data.images)
+        needed += sum(rows.nbytes for rows in data.arrays.values())
+        for rows in data.ragged.values():
+            needed += len(data) * int(rows.lengths.max()) * rows.values[:1].nbytes
+        self.cache.require_space(needed, "The decoded validation data")
+        for name, images in data.images.items():
+            self._decode(images, folder / f"{name}{IMAGES}", link)
+        for name, numbers in {"id": np.arange(len(data)), **data.counts}.items():
+            np.save(folder / f"{name}.npy", numbers.astype(np.int64))
+        for name, arrays in data.arrays.items():
+            np.save(folder / f"{name}.npy", arrays)
+        for name, rows in data.ragged.items():
+            np.save(folder / f"{name}.npy", rows.padded())
+        return len(data)
+
+    def _decode(self, images: Images, file: Path, link: Link) -> None:
+        from loaderbench.images.steps import transform_for
+
+        transform, runs = transform_for(self.recipe, "pil"), chunks(len(images))
+        shape = (len(images), self.recipe.size, self.recipe.size, 3)
+        pixels = open_memmap(file, "w+", np.uint8, shape)
 
         def write(run: int) -> None:
-            for name, images in data.images.items():
-                arrays[name][runs[run]] = [decode(images[index]) for index in runs[run]]
+            pixels[runs[run]] = [transform(images[index]) for index in runs[run]]
 
         for _ in map_over_cores(write, len(runs)):
             link.progress()
-        for name, numbers in {"id": np.arange(len(data)), **data.integers}.items():
-            np.save(folder / f"{name}.npy", numbers)
-        return len(data)
 
 
 def load_validation(folder: str) -> Batch:
-    """All of it as one batch, mapped from the cache."""
+    """All of it as one batch, mapped from the cache. `images.batches.rows_of` takes a part."""
     import torch
 
     whole = {}
-    for file in Path(folder).glob("*.npy"):
+    for file in sorted(Path(folder).glob("*.npy")):
         tensor = torch.from_numpy(np.load(file, mmap_mode="c"))
-        whole[file.stem] = tensor.permute(0, 3, 1, 2) if tensor.ndim == 4 else tensor
+        name = file.name.partition(".")[0]
+        whole[name] = tensor.permute(0, 3, 1, 2) if file.name.endswith(IMAGES) else tensor
     return whole

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from PIL import Image
 
 from loaderbench import Loader
-from loaderbench.images.decoders import decoder_for
+from loaderbench.images.steps import transform_for
 
 
 class Honest(Loader):
@@ -35,7 +35,7 @@ class Honest(Loader):
         return encoded
 
     def decoder(self, recipe):
-        return decoder_for("pil", recipe)
+        return transform_for(recipe, "pil")
 
     def order(self, rng):
         return rng.permutation(len(self.samples))

@@ -1,0 +1,95 @@
+"""Every loader under the whole audit, with every kind of field, step and stored form."""
+
+import numpy as np
+import pytest
+from driving import require_loader
+from loader_contract import AuditCases, Case
+from sample_data import questions, scenes
+
+from loaderbench import find_loader, plugins
+from loaderbench.dataset import Dataset
+from loaderbench.jobs.launch import launch
+from loaderbench.options import options_of, values_of
+from loaderbench.recipe import ColourJitter, Cutout, PadAndCrop, RandAugment, Recipe, Resize
+
+LOADERS = list(plugins.registered("loader"))
+STEPS = (PadAndCrop(4), ColourJitter(0.4, 0.4, 0.4), Cutout(8))
+SCENES = "synthetic[samples=45,classes=3,width=160,height=120]"
+
+
+@pytest.fixture(scope="module", params=LOADERS)
+def found(request, tmp_path_factory):
+    require_loader(request.param)
+    folder = tmp_path_factory.mktemp("cases")
+    questions().save(folder / "questions")
+    scenes(SCENES).save(folder / "scenes")
+    Dataset(integers={"label": np.arange(200) % 3}).save(folder / "labels")
+    text, photos = str(folder / "questions"), str(folder / "scenes")
+    cases = {
+        "questions": Case({}, text, Recipe()),
+        "labels": Case({}, str(folder / "labels"), Recipe(), probed=False),
+        "scenes": Case({"mode": "raw"}, photos, Recipe(Resize(32), 0.5, STEPS)),
+        "shrunk": Case({"max_side": 32}, photos, Recipe(Resize(16)), probed=False),
+        "jpg": Case({"mode": "jpg", "quality": 30}, photos, Recipe(Resize(16)), probed=False),
+    }
+    return launch(AuditCases(request.param, cases))
+
+
+def test_the_audit_finds_nothing_wrong_with_any_kind_of_field_or_step(found):
+    for case, outcome in found.items():
+        assert [c for c in outcome.checks if c.outcome in ("note", "fail")] == [], case
+    assert {"arrays", "shuffle"} <= {check.name for check in found["questions"].checks}
+    assert {"arrays", "pixels", "steps"} <= {check.name for check in found["scenes"].checks}
+
+
+def test_a_copy_is_no_larger_than_expected_nor_far_smaller(found):
+    for case, outcome in found.items():
+        assert outcome.disk_bytes <= outcome.expected_bytes + 50e3, case
+    assert found["scenes"].disk_bytes > 45 * 160 * 120 * 3
+    assert found["scenes"].disk_bytes > found["scenes"].expected_bytes / 2
+
+
+def test_decoding_alone_gives_an_image_of_the_recipes_size(found):
+    assert found["jpg"].decoded == [16, 16, 3]
+    assert found["questions"].decoded is None
+
+
+@pytest.mark.parametrize("name", LOADERS)
+def test_tuning_starts_from_the_defaults_and_keeps_fidelity_unless_asked(name):
+    cls = find_loader(name)
+    for fidelity in (False, True):
+        space = cls().search_space(fidelity)
+        assert all(values_of(cls())[option] in values for option, values in space.items())
+        assert all(
+            set(space[n]) <= set(o.choices)
+            for n, o in options_of(cls).items()
+            if o.choices and n in space
+        )
+        lossy = [cls(**{n: v}).traits().lossy for n, values in space.items() for v in values]
+        assert any(lossy) == fidelity
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "form", "tutorial", "converts"),
+    [
+        ("torch", {}, "original bytes", False, False),
+        ("torch", {"decoder": "pil"}, "original bytes", True, False),
+        ("torch", {"decoder": "pil", "mode": "raw"}, "raw pixels", False, True),
+        ("torch", {"max_side": 64}, "original format, shrunk to 64 pixels", False, True),
+        ("datasets", {"decoder": "pil"}, "original bytes", True, True),
+        ("ffcv", {}, "original JPEG bytes (a PNG as pixels)", False, True),
+        ("ffcv", {"mode": "jpg"}, "JPEG encoded again at quality 90", True, True),
+    ],
+)
+def test_traits_name_the_stored_form(name, options, form, tutorial, converts):
+    traits = find_loader(name)(**options).traits()
+    assert (traits.stored_form, traits.tutorial, traits.converts) == (form, tutorial, converts)
+
+
+@pytest.mark.parametrize(
+    ("step", "words"), [(RandAugment(), "RandAugment"), (ColourJitter(hue=0.1), "hue")]
+)
+def test_ffcv_names_the_step_that_it_cannot_run(step, words):
+    recipe = Recipe(Resize(32), steps=(Cutout(8), step))
+    assert words in find_loader("ffcv")().unsupported(recipe)
+    assert find_loader("torch")().unsupported(recipe) is None
