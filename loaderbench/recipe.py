@@ -4,7 +4,6 @@ import hashlib
 import math
 import random
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -105,14 +104,10 @@ class Call(msgspec.Struct, frozen=True, tag=True):
 
 Crop = RandomResizedCrop | CentreCrop | Resize
 Step = PadAndCrop | Cutout | ColourJitter | RandAugment | Call
-if TYPE_CHECKING:  # Only until images/decoders.py uses `recipe.size` and `recipe.box`.
-    NoCrop = Any
-else:
-    NoCrop = None
 
 
 class Recipe(msgspec.Struct, frozen=True):
-    crop: Crop | NoCrop = None  # None for data without images
+    crop: Crop | None = None  # None for data without images
     flip: float = 0.0  # the probability of a horizontal mirror
     steps: tuple[Step, ...] = ()
 

@@ -48,7 +48,7 @@ class Batcher:
     def _images(self, encoded: Sequence[bytes]) -> torch.Tensor:
         pixels = np.empty((len(encoded), self._size, self._size, 3), np.uint8)
         for index, image in enumerate(encoded):
-            pixels[index] = self._transform(image)
+            self._transform(image, pixels[index])
         return torch.from_numpy(pixels).permute(0, 3, 1, 2)
 
 

@@ -23,7 +23,14 @@ def transform_for(recipe: Recipe, decoder: Decoder = DEFAULT_DECODER) -> Decode:
     if not recipe.steps:
         return decode
     augment = augment_for(recipe.steps, tutorial=decoder == "pil")
-    return lambda encoded: augment(decode(encoded))
+    shape = (recipe.size, recipe.size, 3)
+
+    def transform(encoded: bytes, out: Pixels | None = None) -> Pixels:
+        out = decode(encoded, np.empty(shape, np.uint8) if out is None else out)
+        out[:] = augment(out)
+        return out
+
+    return transform
 
 
 def augment_for(steps: Sequence[Step], tutorial: bool) -> Augment:

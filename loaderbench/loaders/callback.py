@@ -34,7 +34,7 @@ class CallbackLoader(StoredForm):
         return replace(super().traits(), decoder=self.decoder, tutorial=tutorial)
 
     def search_space(self, fidelity: bool) -> dict[str, list[Any]]:
-        decoders = list(dict.fromkeys([DEFAULT_DECODER, "opencv", "pil"]))
+        decoders = [DEFAULT_DECODER, "opencv"]
         return super().search_space(fidelity) | {"decoder": decoders, "prefetch": [2, 6]}
 
     def decoding(self, data: Dataset, recipe: Recipe) -> Callable[[int], object] | None:
