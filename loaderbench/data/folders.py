@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from loaderbench import units
+from loaderbench.data.imagenet import flat_validation
 from loaderbench.data.listing import (
     TRAIN_NAMES,
+    VAL_SPELLINGS,
     VALIDATION_NAMES,
     Listing,
     class_key,
@@ -40,7 +42,7 @@ class NoClasses(UsageError):
 
 
 def list_folder(root: Path) -> Listing:
-    train_folder, validation_folder, notes = _layout(root)
+    train_folder, validation_folder, unused = _layout(root)
     classes = _image_folders(train_folder)
     if len(classes) < 2:
         found = units.counted(len(classes), "folder")
@@ -59,16 +61,28 @@ def list_folder(root: Path) -> Listing:
                 else:
                     others += 1
         sizes.append(len(names))
+    class_names = [printable(folder.name) for folder in classes]
+    notes = []
+    for folder in unused if validation_folder is None else ():
+        if flat := flat_validation(folder, entries(folder)[1], class_names, root):
+            for label, name in flat.images:
+                names.append(f"{folder}/{name}".removeprefix(f"{root}/"))
+                labels.append(label)
+            sizes.append(len(names))
+            notes += flat.notes
+            unused.remove(folder)
+            break
+    if unused:
+        notes.append(f"Not used: {units.listed([printable(f.name) + '/' for f in unused])}.")
     if others:
         count = units.counted(others, "file")
         notes.append(f"Ignored {count} without an image's extension or outside a class folder.")
-    class_names = [printable(folder.name) for folder in classes]
     train, validation = np.arange(sizes[0]), np.arange(sizes[0], sizes[-1])
     return Listing(root, names, np.array(labels), class_names, train, validation, notes)
 
 
-def _layout(root: Path) -> tuple[Path, Path | None, list[str]]:
-    """The folder of training classes, that of validation classes, and what to tell the user."""
+def _layout(root: Path) -> tuple[Path, Path | None, list[Path]]:
+    """The folder of training classes, that of validation classes, and the others beside them."""
     folders = _image_folders(root)
     named = _decorated_splits(folders) | {folder.name.lower(): folder for folder in folders}
     train = next((named[name] for name in TRAIN_NAMES if name in named), None)
@@ -77,9 +91,8 @@ def _layout(root: Path) -> tuple[Path, Path | None, list[str]]:
     # Without class folders of its own, `train` is a class, as in car/, plane/ and train/.
     if train and (_image_folders(train) or len(folders) == 1 + len(held_out)):
         validation = labelled[0] if labelled else None
-        unused = [printable(f.name) + "/" for f in folders if f not in (train, validation)]
-        notes = [f"Not used: {units.listed(unused)}."] if unused else []
-        return _unwrapped(train), validation and _unwrapped(validation, train), notes
+        unused = [folder for folder in folders if folder not in (train, validation)]
+        return _unwrapped(train), validation and _unwrapped(validation, train), unused
     if labelled:
         raise UsageError(f"{root} has {labelled[0].name}/ but no train/. {EXPECTED}")
     if len(folders) == 1 and _image_folders(folders[0]):
@@ -92,7 +105,8 @@ def _decorated_splits(folders: list[Path]) -> dict[str, Path]:
     splits: dict[str, Path] = {}
     for folder in folders:
         for word in split_words(folder.name):
-            if _image_folders(folder):
+            # A validation folder may be flat, as ILSVRC2012_img_val/ is.
+            if word in VAL_SPELLINGS or _image_folders(folder):
                 splits.setdefault(word, folder)
     # Alone, or among many other folders, they are classes: bullet_train/ and test_tube/.
     paired = splits.keys() & TRAIN_NAMES and splits.keys() & VALIDATION_NAMES

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -42,7 +43,7 @@ TOTAL = re.compile(r"(?i)\W*(grand |sub)?totals?\b")
 Table = Iterator[tuple[int, list[str]]]  # line numbers and cells
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     line: int
     path: str
     label: str
@@ -57,13 +58,30 @@ class _Columns(NamedTuple):
 
 
 def list_file(file: Path) -> Listing:
+    with reading(file):
+        return _listing(file.parent, *read_rows(file))
+
+
+def read_rows(file: Path) -> tuple[list[Row], list[str]]:
+    """The rows that name an image, and what to tell the user."""
+    text = list_text(file)
+    return _rows(
+        _json_table(text) if file.suffix.lower() in (".jsonl", ".ndjson") else _table(text)
+    )
+
+
+def list_text(file: Path) -> str:
     if (size := file.stat().st_size) > MAX_LIST_BYTES:
         limit = units.size(MAX_LIST_BYTES)
-        raise UsageError(f"{file} is {units.size(size)}; a list may be at most {limit}.")
+        raise UsageError(f"it is {units.size(size)}; a list may be at most {limit}.")
+    return file.read_text(encoding="utf-8-sig")
+
+
+@contextmanager
+def reading(file: Path) -> Iterator[None]:
+    """Puts the file's name on whatever goes wrong with it."""
     try:
-        text = file.read_text(encoding="utf-8-sig")
-        table = _json_table(text) if file.suffix.lower() in (".jsonl", ".ndjson") else _table(text)
-        return _listing(file.parent, *_rows(table))
+        yield
     except UnicodeDecodeError:
         raise UsageError(f'{file} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     except (UsageError, csv.Error, OSError) as error:
@@ -98,8 +116,7 @@ def _json_table(text: str) -> Table:
         yield number, ["" if fields.get(key) is None else str(fields[key]).strip() for key in keys]
 
 
-def _rows(table: Table) -> tuple[list[_Row], list[str]]:
-    """The rows that name an image, and what to tell the user."""
+def _rows(table: Table) -> tuple[list[Row], list[str]]:
     table = ((line, cells) for line, cells in table if any(cells))
     header: list[str] = []
     pending: list[tuple[int, list[str]]] = []
@@ -163,7 +180,7 @@ def _columns(header: list[str], cells: list[str]) -> _Columns:
     return _Columns(paths[0], others[0], split, len(cells))
 
 
-def _row(line: int, cells: list[str], columns: _Columns) -> _Row | None:
+def _row(line: int, cells: list[str], columns: _Columns) -> Row | None:
     """Nothing for a remark or a total."""
     path, label, split = (
         cells[column] if column is not None and column < len(cells) else ""
@@ -184,7 +201,7 @@ def _row(line: int, cells: list[str], columns: _Columns) -> _Row | None:
     # Through bytes, so that the name is the same under any locale.
     name = os.fsdecode(str(PurePosixPath(path.replace("\\", "/"))).encode())
     split = tidy(split).lower()
-    return _Row(line, name, tidy(label), SPLIT_SPELLINGS.get(split, split))
+    return Row(line, name, tidy(label), SPLIT_SPELLINGS.get(split, split))
 
 
 def tidy(cell: str) -> str:
@@ -197,7 +214,7 @@ def tidy(cell: str) -> str:
     return cell
 
 
-def _listing(root: Path, rows: list[_Row], notes: list[str]) -> Listing:
+def _listing(root: Path, rows: list[Row], notes: list[str]) -> Listing:
     rows, held_out, unused = _used(rows)
     spellings = {class_key(row.label): row.label for row in rows[::-1] if row.split != held_out}
     numbers = {key: number for number, key in enumerate(sorted(spellings))}
@@ -218,7 +235,7 @@ def _listing(root: Path, rows: list[_Row], notes: list[str]) -> Listing:
     )
 
 
-def _used(rows: list[_Row]) -> tuple[list[_Row], str | None, list[str]]:
+def _used(rows: list[Row]) -> tuple[list[Row], str | None, list[str]]:
     """One row an image of the two splits in use, the validation split's name, and notes."""
     splits = Counter(row.split for row in rows)
     for row in rows:
@@ -232,7 +249,7 @@ def _used(rows: list[_Row]) -> tuple[list[_Row], str | None, list[str]]:
         for split, count in splits.items()
         if split not in used
     ]
-    unique: dict[str, _Row] = {}
+    unique: dict[str, Row] = {}
     for row in (row for row in rows if row.split in used):
         if NOT_A_LABEL.fullmatch(row.label):
             found = f'"{row.label}" in place of one label' if row.label else "no label"
@@ -245,7 +262,7 @@ def _used(rows: list[_Row]) -> tuple[list[_Row], str | None, list[str]]:
     return list(unique.values()), held_out, notes
 
 
-def _doubtful_labels(rows: list[_Row], spellings: dict[str, str]) -> Iterator[str]:
+def _doubtful_labels(rows: list[Row], spellings: dict[str, str]) -> Iterator[str]:
     """Notes on labels that may be slips of the hand."""
     labels = Counter(row.label for row in rows)
     merged = [label for label in labels if label != spellings[class_key(label)]]

@@ -1,13 +1,12 @@
 """What a local `--data` stands for: a path or a pattern, and the options in its brackets."""
 
 import glob
+import math
 import os
 import re
-from itertools import islice
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
-
-from braceexpand import braceexpand
 
 from loaderbench import specs
 from loaderbench.data.download import NAMED
@@ -53,14 +52,25 @@ def locate(location: str) -> Location:
 
 def _matches(pattern: str) -> list[Path]:
     """The files of a pattern such as `train-{000..146}.tar` or `data/*.parquet`."""
-    try:
-        names = list(islice(braceexpand(pattern), MAX_PATTERN_NAMES + 1))
-    except ValueError:  # A brace is not closed.
-        return []
-    if len(names) > MAX_PATTERN_NAMES:
-        raise UsageError(f"{pattern} stands for over {MAX_PATTERN_NAMES:,} names. Use * instead.")
+    names = _expanded(pattern)
     found = {name: glob.glob(name, recursive=True) for name in names}  # noqa: PTH207
     files = {Path(file) for files in found.values() for file in files}
     if files and (missing := [name for name in names if not found[name]]):
         raise UsageError(f"{pattern} includes {missing[0]}, which does not exist.")
     return sorted(file.parent.resolve() / file.name for file in files if not file.is_dir())
+
+
+def _expanded(pattern: str) -> list[str]:
+    """The names that braces stand for. They are counted first, or a slip could fill the memory."""
+    parts = re.split(r"\{([^{}]*)\}", pattern)  # Every second part was in braces.
+    choices = [_choices(part) if at % 2 else [part] for at, part in enumerate(parts)]
+    if math.prod(map(len, choices)) > MAX_PATTERN_NAMES:
+        raise UsageError(f"{pattern} stands for over {MAX_PATTERN_NAMES:,} names. Use * instead.")
+    return list(map("".join, product(*choices)))
+
+
+def _choices(braced: str) -> list[str]:
+    if not (ends := re.fullmatch(r"(\d{1,18})\.\.(\d{1,18})", braced)):
+        return braced.split(",")
+    numbers = range(int(ends[1]), int(ends[2]) + 1)[: MAX_PATTERN_NAMES + 1]
+    return [str(number).zfill(len(ends[1])) for number in numbers]
