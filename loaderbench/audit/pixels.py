@@ -22,6 +22,9 @@ LOSSY_PATCH = 1.8  # FFCV's fast inverse DCT stays below this, and JPEG at quali
 ANOTHER_PICTURE = 10.0  # in an 8×8 thumbnail, which neither a resize nor a lossy copy changes much
 VISIBLE = 2.0
 ALIASED_SHARE = 0.25
+# A JPEG may be reduced as it is decoded, which averages boxes of pixels, if this much is left
+# for the resize to do. Pillow's own thumbnails leave as much.
+REDUCING_GAP = 2
 
 # Any of these resizes is honest. The first is the tutorials'.
 _KERNELS = (Image.Resampling.BILINEAR, Image.Resampling.BOX, Image.Resampling.BICUBIC)
@@ -56,9 +59,7 @@ def check_pixels(
     faults: Counter[str] = Counter()
     photo_errors, patch_errors, spreads, aliased = [], [], [], []
     for index, delivered in outputs.items():
-        image = Image.open(io.BytesIO(source[index])).convert("RGB")
-        regions = [image] if whole else _central_squares(image)
-        crops = [(crop, _honest(crop, size)) for crop in regions]
+        crops = _references(source[index], side, whole)
         error, output, crop, honest = max((_fit(o, crops) for o in delivered), key=_BY_ERROR)
         if fault := _mistake(output, honest[0], error):
             faults[fault] += 1
@@ -81,15 +82,37 @@ def check_pixels(
     ]
 
 
-def _central_squares(image: Image.Image) -> list[Image.Image]:
+def _references(encoded: bytes, side: int, whole: bool) -> list[tuple[Image.Image, list[Pixels]]]:
+    """Each crop that a loader may have taken, with its honest resizes."""
+    image, size = Image.open(io.BytesIO(encoded)).convert("RGB"), (side, side)
+    regions = [(0, 0, *image.size)] if whole else _central_squares(*image.size)
+    reduced, factor = _drafted(encoded, min(image.size) / (REDUCING_GAP * side))
+    references = []
+    for left, top, right, bottom in regions:
+        crop = image.crop((left, top, right, bottom))
+        honest = [crop.resize(size, kernel) for kernel in _KERNELS]
+        if factor > 1:
+            x, y = left // factor, top // factor
+            part = reduced.crop((x, y, math.ceil(right / factor), math.ceil(bottom / factor)))
+            box = (left / factor - x, top / factor - y, right / factor - x, bottom / factor - y)
+            honest.append(part.convert("RGB").resize(size, _KERNELS[0], box))
+        references.append((crop, [np.asarray(resized) for resized in honest]))
+    return references
+
+
+def _central_squares(width: int, height: int) -> list[tuple[int, int, int, int]]:
     """Two, where the margins cannot be equal: libraries round either way, or draw between them."""
-    side = min(image.size)
-    corners = {tuple((length - side + up) // 2 for length in image.size) for up in (0, 1)}
-    return [image.crop((left, top, left + side, top + side)) for left, top in sorted(corners)]
+    side = min(width, height)
+    corners = {((width - side + up) // 2, (height - side + up) // 2) for up in (0, 1)}
+    return [(left, top, left + side, top + side) for left, top in sorted(corners)]
 
 
-def _honest(crop: Image.Image, size: tuple[int, int]) -> list[Pixels]:
-    return [np.asarray(crop.resize(size, kernel)) for kernel in _KERNELS]
+def _drafted(encoded: bytes, most: float) -> tuple[Image.Image, int]:
+    """A JPEG as its inverse DCT reduces it, by a factor up to `most`. Other formats give 1."""
+    image = Image.open(io.BytesIO(encoded))
+    factor = max((factor for factor in (2, 4, 8) if factor <= most), default=1)
+    drafted = image.draft(None, (image.width // factor, image.height // factor))
+    return image, factor if drafted else 1
 
 
 def _fit(

@@ -56,7 +56,7 @@ def _between_pixels(
     # Pillow's triangle has a variance of step²/6. Reducing gave 1/12, and interpolating adds 1/6.
     sigma_x, sigma_y = (math.sqrt(step**2 / 6 - 1 / 4) for step in (across, down))
     taps = (2 * int(across) + 1, 2 * int(down) + 1)
-    smooth = cv2.GaussianBlur(crop, taps, sigma_x, sigmaY=sigma_y, borderType=cv2.BORDER_REFLECT)
+    smooth = cv2.GaussianBlur(crop, taps, sigma_x, sigmaY=sigma_y)
     to_centres = [[across, 0, left - x + (across - 1) / 2], [0, down, top - y + (down - 1) / 2]]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(

@@ -16,7 +16,7 @@ Pixels = NDArray[np.uint8]
 
 
 class Decode(Protocol):
-    def __call__(self, encoded: bytes, out: Pixels | None = None, /) -> Pixels:
+    def __call__(self, encoded: bytes, out: Pixels | None = None) -> Pixels:
         """`out`, if given, is a contiguous size×size×3 array, which is filled and returned."""
 
 
