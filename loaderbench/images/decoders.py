@@ -1,4 +1,4 @@
-"""The ways from an encoded image to a resized crop, as an H×W×3 array of bytes."""
+"""Three ways from an encoded image to a resized crop, as an H×W×3 array of bytes."""
 
 import io
 import random
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from loaderbench.recipe import Recipe
 
-Decoder = Literal["turbo", "opencv", "torchvision", "pil"]
+Decoder = Literal["turbo", "opencv", "pil"]
 DEFAULT_DECODER: Decoder = "turbo"
 Pixels = NDArray[np.uint8]
 
@@ -22,8 +22,7 @@ class Decode(Protocol):
 
 def decoder_for(name: Decoder, recipe: Recipe) -> Decode:
     """A function that crops, resizes and flips one image. Making it imports what it needs."""
-    ways = {"turbo": _turbo, "opencv": _opencv, "torchvision": _torchvision, "pil": _pil}
-    return ways[name](recipe)
+    return {"turbo": _turbo, "opencv": _opencv, "pil": _pil}[name](recipe)
 
 
 def _pil(recipe: Recipe) -> Decode:
@@ -51,24 +50,6 @@ def _pil(recipe: Recipe) -> Decode:
 def _opencv(recipe: Recipe) -> Decode:
     """The whole image, whatever the crop."""
     return _flipping(_from_whole(recipe), recipe)
-
-
-def _torchvision(recipe: Recipe) -> Decode:
-    import torch
-    from torchvision.io import ImageReadMode, decode_image
-
-    from loaderbench.images.arrays import resized
-
-    from_whole = _from_whole(recipe)
-
-    def crop(encoded: bytes) -> Any:
-        if encoded[:2] == b"P6":
-            return from_whole(encoded)
-        data = torch.frombuffer(bytearray(encoded), dtype=torch.uint8)
-        image = decode_image(data, ImageReadMode.RGB).numpy().transpose(1, 2, 0)
-        return resized(image, recipe.box(image.shape[1], image.shape[0]), recipe.size)
-
-    return _flipping(crop, recipe)
 
 
 def _turbo(recipe: Recipe) -> Decode:
