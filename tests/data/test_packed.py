@@ -239,6 +239,16 @@ def test_a_shards_fields_can_be_chosen(samples, out, read):
     assert chosen.items() <= {(other[file].read_bytes(), file.parent.name) for file in files}
 
 
+def test_a_shard_may_mix_image_formats(samples, out, read):
+    with webdataset.TarWriter(str(out / "all.tar")) as writer:
+        for file in samples["train"]:
+            extension = "jpeg" if number(file) else "png"
+            writer.write({"__key__": file.stem, extension: file.read_bytes(), "cls": number(file)})
+    assert read(out).facts.classes == ["0", "1", "2"]
+    with pytest.raises(UsageError, match="Unknown image field"):
+        read(f"{out}[image=png]")
+
+
 def test_a_tar_made_by_hand_is_read_and_its_names_lead_nowhere(samples, out, read, tmp_path):
     with tarfile.open(out / "all.tar", "w") as tar:
         for extension in ("cls", "jpg"):

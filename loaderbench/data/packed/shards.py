@@ -47,9 +47,7 @@ class Shards(Reader):
                 "its images have no .cls, .json or .txt files beside them, as a WebDataset's do. "
                 + UNPACK
             )
-        image = self.choose("image", _images(sample), _images(sample))
-        # Where a sample has one image, the next may have it in another format.
-        self._image = image if len(_images(sample)) > 1 else None
+        self.choose("image", _images(sample), _images(sample))
         likely = (
             [name for name in fields if name == "cls"]
             or [name for name in fields if name == "json.label"]
@@ -68,12 +66,11 @@ class Shards(Reader):
             _check_end(tar)
             samples = _samples(iter(tar))
         for sample in samples:
-            found = [name for name in _images(sample) if self._image in (name, None)]
-            if len(found) > 1:
-                self.choose("image", found, found)
-            label = sample.get(self._label_extension)
-            if found:
-                images.append((sample[self.asked.image or found[0]], label and labels[label]))
+            # Chosen for each sample, since one may be a JPEG and the next a PNG.
+            if found := _images(sample):
+                label = sample.get(self._label_extension)
+                extension = self.choose("image", found, found)
+                images.append((sample[extension], label and labels[label]))
         places = np.array([(image.offset_data, image.size) for image, _ in images], np.int64)
         names = [image.name for image, _ in images]
         return Rows(names, [label for _, label in images], places.reshape(-1, 2))
