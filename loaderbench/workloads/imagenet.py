@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from loaderbench.contracts import Batch, Source
 from loaderbench.dataset import Dataset
+from loaderbench.errors import UsageError
 from loaderbench.options import option
 from loaderbench.recipe import CentreCrop, RandomResizedCrop, Recipe
 from loaderbench.records import DataFacts
@@ -63,13 +64,9 @@ class ImageNet(Classification):
 
     def read(self, source: Source) -> tuple[Path, DataFacts]:
         folder, facts = super().read(source)
-        if len(facts.classes) > self.top:
-            return folder, facts
-        note = (
-            f"With {len(facts.classes)} classes, {self.score_name} is always 100%. "
-            "To measure time to accuracy, add top=1 to the workload's options."
-        )
-        return folder, replace(facts, notes=[*facts.notes, note])
+        if len(facts.classes) <= self.top:
+            facts = replace(facts, notes=[*facts.notes, self._too_few(len(facts.classes))])
+        return folder, facts
 
     def recipe(self, training: bool) -> Recipe:
         if not training:
@@ -100,7 +97,15 @@ class ImageNet(Classification):
 
     def guesses(self, model: nn.Module, batch: Batch) -> Tensor:
         logits = self.logits(model, batch)
-        return logits.topk(min(self.top, logits.shape[1])).indices
+        if logits.shape[1] <= self.top:
+            raise UsageError(self._too_few(logits.shape[1]))
+        return logits.topk(self.top).indices
 
     def chance(self, validation: Dataset) -> tuple[float, float]:
         return share_of_commonest(validation, self.top)
+
+    def _too_few(self, classes: int) -> str:
+        return (
+            f"With {classes} classes, {self.score_name} is always 100%. "
+            "To score the model, add top=1 to the workload's options."
+        )

@@ -167,7 +167,7 @@ def always(logits):
     return lambda images: torch.tensor(logits, dtype=torch.float).expand(len(images), -1)
 
 
-@given(st.lists(st.integers(0, 3), min_size=1, max_size=12), st.integers(1, 5))
+@given(st.lists(st.integers(0, 3), min_size=1, max_size=12), st.integers(1, 3))
 def test_chance_is_the_best_score_of_a_model_that_ignores_the_image(labels, top):
     workload, batches = ImageNet(top=top), [blank(labels[:5]), blank(labels[5:])]
     best = max(workload.score(always(order), batches) for order in itertools.permutations(range(4)))
@@ -178,6 +178,11 @@ def test_the_answer_is_the_likeliest_labels_in_order():
     model = always([3, 9, 1, 7, 5, 0, 4])
     assert make("imagenet").answer(model, blank([0])) == [1, 3, 4, 6, 0]
     assert make("cifar10").answer(model, blank([0])) == [1]
+
+
+def test_a_score_that_cannot_be_below_100_percent_is_refused():
+    with pytest.raises(UsageError, match="With 5 classes, top-5 accuracy is always 100%"):
+        make("imagenet").score(always([0, 1, 2, 3, 4]), [blank([0])])
 
 
 @pytest.mark.parametrize(("top", "told"), [(5, True), (4, False)])
