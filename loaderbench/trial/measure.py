@@ -17,6 +17,7 @@ from loaderbench.contracts import Batch, Feed
 from loaderbench.data.copies import open_copy
 from loaderbench.dataset import Dataset
 from loaderbench.host import usable_cores
+from loaderbench.images.batches import rows_of
 from loaderbench.jobs.job import Link
 from loaderbench.records import Timing
 from loaderbench.trial import feeders, loop
@@ -126,6 +127,7 @@ class Measurement:
         assert data and job.copy
         loader = plugins.make_loader(job.loader)
         loader.import_library()
+        loader.import_steps(feed.recipe)
         self._workers, self._epoch_samples = loader.workers, len(data)
         copy = open_copy(job.copy, data)
         return lambda: loader.epochs(copy, feed)
@@ -153,7 +155,7 @@ class Measurement:
         for _ in range(WARM_UP_STEPS):
             spare(blank, batch_size)
         if last := bench.data.train % batch_size:  # Each new shape costs the kernels a plan.
-            spare({name: rows[:last] for name, rows in blank.items()}, last)
+            spare(rows_of(blank, 0, last), last)
         if self._validation:
             spare.warm_evaluation(self._validation)
         self._device.reset()

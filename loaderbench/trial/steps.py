@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import torch
 
 from loaderbench.contracts import Batch, Workload
+from loaderbench.images.batches import rows_of
 from loaderbench.records import DataFacts
 from loaderbench.trial.device import Cpu
 
@@ -108,7 +109,7 @@ class ModelStep(Step):
         size = self._workload.batch_size
         count = size + len(validation["id"]) % size
         with contextlib.suppress(Diverged):  # So few samples may have no score.
-            self.score({name: rows[:count] for name, rows in validation.items()})
+            self.score(rows_of(validation, 0, count))
 
     def answer(self, batch: Batch) -> None:
         with torch.no_grad(), self._autocast():
@@ -118,9 +119,7 @@ class ModelStep(Step):
     def _batches(self, whole: Batch) -> Iterator[Batch]:
         size = self._workload.batch_size
         for start in range(0, len(whole["id"]), size):
-            yield self.device.put(
-                {name: rows[start : start + size] for name, rows in whole.items()}
-            )
+            yield self.device.put(rows_of(whole, start, start + size))
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.name, self._half, enabled=self._half is not None)
