@@ -12,8 +12,10 @@ LEAST_SHARED_MEMORY = 1e9
 
 
 def list_plugins() -> None:
-    """Show the loaders, workloads and embedded data, with their options."""
+    """Show the loaders, workloads and named data, with their options."""
     from loaderbench import plugins
+    from loaderbench.data.download import NAMED
+    from loaderbench.data.packed.reader import Fields
     from loaderbench.data.synthetic import Synthetic
     from loaderbench.options import options_of
     from loaderbench.report.console import make_console, text
@@ -39,6 +41,9 @@ def list_plugins() -> None:
         show(name, point.load())
     console.print("\nData, as in --data synthetic[samples=20000]\n")
     show("synthetic", Synthetic)
+    for name, named in NAMED.items():
+        console.print(text(name, "bold"), text(f" {named.summary}"))
+    show("PATH", Fields)
 
 
 def doctor(cache_dir: CacheDir = None) -> None:

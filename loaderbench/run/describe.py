@@ -20,7 +20,7 @@ from loaderbench.specs import Spec
 
 CORE_PACKAGES = (
     *("loaderbench", "torch", "torchvision", "numpy", "pillow"),
-    *("opencv-python-headless", "opencv-python"),
+    *("opencv-python-headless", "opencv-python", "simplejpeg"),
 )
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 import platformdirs
 
+from loaderbench.data.location import without_options
 from loaderbench.errors import UsageError
 from loaderbench.records import Result
 from loaderbench.run.request import Request
@@ -22,7 +23,7 @@ WRITTEN = (FILE, "report.html", "report.md", "charts", "logs", f"{POINT}01")
 
 
 def check_source_is_apart(request: Request, flag: str, folder: str | Path) -> None:
-    source = Path(request.data).expanduser().resolve()
+    source = Path(without_options(request.data)[0]).expanduser().resolve()
     if source.is_dir() and Path(folder).resolve().is_relative_to(source):
         raise UsageError(f"{folder} is inside the data, which is never written to. Use {flag}.")
 

@@ -47,7 +47,7 @@ def difference(first, second):
 def assert_all_decode_to(encoded, expected, within=1.0):
     recipe = Recipe(crop=CentreCrop(size=SIZE, share=1.0), flip=0.0)
     reference = decoder_for("pil", recipe)(saved("BMP", expected))
-    for decoder in ("pil", "opencv", "torchvision"):
+    for decoder in ("pil", "opencv", "turbo"):
         assert difference(decoder_for(decoder, recipe)(encoded), reference) < within, decoder
 
 
