@@ -49,6 +49,23 @@ class Link:
             self._connection.recv_bytes()
 
     @contextmanager
+    def patient(self) -> Iterator[None]:
+        """For long work that is not a loader's, and that cannot report its own progress."""
+        over = threading.Event()
+
+        def beat() -> None:
+            while not over.wait(1):
+                self.progress()
+
+        heart = threading.Thread(target=beat)
+        heart.start()
+        try:
+            yield
+        finally:
+            over.set()
+            heart.join()
+
+    @contextmanager
     def importing(self, *, gpu: bool = False) -> Iterator[None]:
         """Imports, after which the job counts as started and `--timeout` applies."""
         if not gpu:  # FFCV starts CUDA wherever it sees a GPU, at a cost in time and memory.

@@ -1,5 +1,6 @@
 """Setting a trial up off the clock, and then running it."""
 
+import contextlib
 import math
 import os
 import random
@@ -65,7 +66,8 @@ class Measurement:
         self._own_threads()
         self._device = device_named(bench.device)
         self._validation = self._load_validation()
-        self._step = self._warm_step()
+        with link.patient() if self._workload.compile else contextlib.nullcontext():
+            self._step = self._warm_step()
 
     def run(self) -> Measured:
         job, link, data = self._job, self._link, self._data
