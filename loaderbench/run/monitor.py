@@ -68,11 +68,8 @@ class Monitor(Observer):
             self._also.tick()
 
     def _memory(self, processes: list[psutil.Process]) -> int:
-        if not self._preloaded:
-            return _pss(processes)
-        # The guard is charged for a part of the pages that the trial inherited from it.
-        guard = self._guard.memory_full_info()
-        return _pss(processes) + guard.pss - guard.uss
+        # A guard that did the trial's imports holds their pages.
+        return _pss([self._guard, *processes] if self._preloaded else processes)
 
     def _count(self) -> tuple[_Counters, list[psutil.Process]]:
         """An exited process lives on in its parent's totals, and the guard adopts orphans."""
