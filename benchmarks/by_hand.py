@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
-from loaderbench.images.decoders import decoder_for
+from loaderbench.images.decoders import DEFAULT_DECODER, decoder_for
 
 
 class Items:
@@ -25,7 +25,7 @@ class Items:
 
 
 def transform(recipe):
-    decode = decoder_for("opencv", recipe)
+    decode = decoder_for(DEFAULT_DECODER, recipe)
     return lambda encoded: torch.from_numpy(decode(encoded))
 
 

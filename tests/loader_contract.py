@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +82,7 @@ class Case(msgspec.Struct):
     options: dict[str, Any]
     data: str
     recipe: Recipe
-    probed: bool = True
+    probed: bool = False
 
 
 class Outcome(msgspec.Struct):
@@ -89,28 +90,65 @@ class Outcome(msgspec.Struct):
     disk_bytes: int
     expected_bytes: int
     decoded: list[int] | None
+    pixel_error: float
 
 
-class AuditCases(Job[dict[str, Outcome]], frozen=True):
-    """Several audits of one library, for the price of one import."""
+class AuditCases(Job[dict[str, dict[str, Outcome]]], frozen=True):
+    """Many audits for the price of one import of torch."""
 
-    name: str
+    names: list[str]
     cases: dict[str, Case]
 
     def run(self, link):
-        return {name: self._run(case, link.scratch / name) for name, case in self.cases.items()}
+        from loaderbench.audit import probe
 
-    def _run(self, case, folder):
-        from auditing import Audit
+        probe.HOLD_S, probe.PINNED_EPOCHS, probe.RANDOM_EPOCHS = 0.01, 1, 2
+        return {
+            name: {
+                key: audited(name, case, link.scratch / name / key)
+                for key, case in self.cases.items()
+            }
+            for name in self.names
+        }
 
-        loader, data = plugins.find_loader(self.name)(**case.options), Dataset.load(case.data)
-        loader.import_library()
-        audit = Audit(loader, data, folder, recipe=case.recipe)
-        checks = audit.full_size(0) + (audit.probe(0) if case.probed else [])
-        decode = loader.decoding(data.take(range(3)), case.recipe)
-        decoded = decode and list(decode(2)[0].shape)
-        disk_bytes = folder_bytes(folder / "whole/copy")
-        return Outcome(checks, disk_bytes, loader.expected_bytes(data), decoded)
+
+def audited(name, case, folder):
+    from auditing import Audit
+
+    from loaderbench.images.decoders import decoder_for
+
+    loader, data = plugins.find_loader(name)(**case.options), Dataset.load(case.data)
+    loader.import_library()
+    if name == "ffcv":
+        compile_only_with_every_step(loader, case.recipe)
+    audit = Audit(loader, data, folder, recipe=case.recipe)
+    audit.recipe = plain = case.recipe.pinned()
+    checks, errors = audit.full_size(0), [0]
+    with closing(
+        loader.epochs(open_copy(folder / "whole", data), Feed(8, 0, plain, "cpu", folder))
+    ) as epochs:
+        batch = next(iter(next(epochs)))
+        for field, images in data.images.items():
+            truth = [decoder_for("pil", plain)(images[index]) for index in batch["id"].tolist()]
+            errors.append(
+                np.abs(batch[field].permute(0, 2, 3, 1).numpy() - np.array(truth, int)).mean()
+            )
+    audit.recipe = case.recipe
+    checks += audit.probe(0) if case.probed else []
+    decode = loader.decoding(data.take(range(3)), case.recipe)
+    sizes = folder_bytes(folder / "whole/copy"), loader.expected_bytes(data)
+    return Outcome(checks, *sizes, decode and list(decode(2)[0].shape), float(max(errors)))
+
+
+def compile_only_with_every_step(loader, recipe):
+    """Each compilation costs seconds, and FFCV can run the same operators as plain Python."""
+    from ffcv.pipeline.compiler import Compiler
+
+    def epochs(copy, feed):
+        Compiler.set_enabled(bool(recipe.steps) and feed.recipe.steps == recipe.steps)
+        return type(loader).epochs(loader, copy, feed)
+
+    loader.epochs = epochs
 
 
 def running():

@@ -5,7 +5,7 @@ from driving import scanned
 
 from loaderbench.dataset import Dataset, Ragged
 
-PHOTOS = "synthetic[samples=100,classes=4,width=240,height=180]"
+SCENES = "synthetic[samples=45,classes=3,width=160,height=120]"
 
 
 def questions(count=700):
@@ -16,7 +16,7 @@ def questions(count=700):
     return Dataset(integers={"start": starts}, ragged={"tokens": Ragged.from_rows(tokens)})
 
 
-def scenes(photos=PHOTOS):
+def scenes(photos):
     """As COCO, where an image may have no box, with awkward arrays and names besides."""
     images = scanned(photos)[0].images["image"]
     rng, count = np.random.default_rng(0), len(images)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from driving import require_loader
 from loader_contract import AuditCases, Case
-from sample_data import questions, scenes
+from sample_data import SCENES, questions, scenes
 
 from loaderbench import find_loader, plugins
 from loaderbench.dataset import Dataset
@@ -14,25 +14,33 @@ from loaderbench.recipe import ColourJitter, Cutout, PadAndCrop, RandAugment, Re
 
 LOADERS = list(plugins.registered("loader"))
 STEPS = (PadAndCrop(4), ColourJitter(0.4, 0.4, 0.4), Cutout(8))
-SCENES = "synthetic[samples=45,classes=3,width=160,height=120]"
 
 
-@pytest.fixture(scope="module", params=LOADERS)
-def found(request, tmp_path_factory):
-    require_loader(request.param)
+@pytest.fixture(scope="module")
+def outcomes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cases")
     questions().save(folder / "questions")
     scenes(SCENES).save(folder / "scenes")
+    scenes("synthetic[samples=20,classes=2,width=16,height=16]").save(folder / "tiny")
     Dataset(integers={"label": np.arange(200) % 3}).save(folder / "labels")
-    text, photos = str(folder / "questions"), str(folder / "scenes")
+    photos, squash = str(folder / "scenes"), Recipe(Resize(16))
     cases = {
-        "questions": Case({}, text, Recipe()),
-        "labels": Case({}, str(folder / "labels"), Recipe(), probed=False),
-        "scenes": Case({"mode": "raw"}, photos, Recipe(Resize(32), 0.5, STEPS)),
-        "shrunk": Case({"max_side": 32}, photos, Recipe(Resize(16)), probed=False),
-        "jpg": Case({"mode": "jpg", "quality": 30}, photos, Recipe(Resize(16)), probed=False),
+        "questions": Case({}, str(folder / "questions"), Recipe(), probed=True),
+        "labels": Case({}, str(folder / "labels"), Recipe()),
+        "scenes": Case({"mode": "raw"}, photos, Recipe(Resize(32), 0.5, STEPS), probed=True),
+        "tiny": Case({}, str(folder / "tiny"), squash),
+        "shrunk": Case({"max_side": 64}, photos, squash),
+        "jpg": Case({"mode": "jpg", "quality": 80}, photos, squash),
     }
-    return launch(AuditCases(request.param, cases))
+    # FFCV starts threads, after which the others could not safely fork.
+    names = sorted((n for n in LOADERS if not plugins.missing(find_loader(n))), key="ffcv".__eq__)
+    return launch(AuditCases(names, cases))
+
+
+@pytest.fixture(params=LOADERS)
+def found(request, outcomes):
+    require_loader(request.param)
+    return outcomes[request.param]
 
 
 def test_the_audit_finds_nothing_wrong_with_any_kind_of_field_or_step(found):
@@ -47,6 +55,11 @@ def test_a_copy_is_no_larger_than_expected_nor_far_smaller(found):
         assert outcome.disk_bytes <= outcome.expected_bytes + 50e3, case
     assert found["scenes"].disk_bytes > 45 * 160 * 120 * 3
     assert found["scenes"].disk_bytes > found["scenes"].expected_bytes / 2
+
+
+def test_each_stored_form_gives_the_sources_picture(found):
+    assert found["tiny"].pixel_error < 1
+    assert max(found[case].pixel_error for case in ("scenes", "shrunk", "jpg")) < 5
 
 
 def test_decoding_alone_gives_an_image_of_the_recipes_size(found):

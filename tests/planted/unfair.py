@@ -12,9 +12,12 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 from PIL import Image
+from torch.nn.functional import pad
 
 from loaderbench import Loader
+from loaderbench.images.batches import Batcher, as_tensors
 from loaderbench.images.steps import transform_for
+from loaderbench.recipe import CentreCrop
 
 
 class Honest(Loader):
@@ -247,3 +250,113 @@ class DeliversFloats(Honest):
     def batch(self, ids):
         batch = super().batch(ids)
         return batch | {"image": batch["image"] / 255}
+
+
+class AnyFields(Honest):
+    """Honest with every kind of field, and with the quick way of each step."""
+
+    def prepare(self, data, folder):
+        (folder / "samples").write_bytes(pickle.dumps(list(data)))
+
+    def epochs(self, copy, feed):
+        self.batcher = Batcher(copy.schema, self.recipe(feed.recipe))
+        return super().epochs(copy, feed)
+
+    def decoder(self, recipe):
+        return None
+
+    def recipe(self, recipe):
+        return recipe
+
+    def sample(self, index):
+        return self.samples[index]
+
+    def batch(self, ids):
+        samples = [self.sample(index) for index in ids]
+        return as_tensors(self.batcher({n: [s[n] for s in samples] for n in samples[0]}))
+
+
+class ChangesOneToken(AnyFields):
+    def sample(self, index):
+        tokens = self.samples[index]["tokens"].copy()
+        tokens[-1] += index == 77
+        return self.samples[index] | {"tokens": tokens}
+
+
+class CutsTheLongestRows(AnyFields):
+    def sample(self, index):
+        return self.samples[index] | {"tokens": self.samples[index]["tokens"][:88]}
+
+
+class InventsABoxWhereThereIsNone(AnyFields):
+    def batch(self, ids):
+        batch = super().batch(ids)
+        return batch | {"boxes_length": batch["boxes_length"].clamp(min=1)}
+
+
+class RoundsAnArray(AnyFields):
+    def batch(self, ids):
+        batch = super().batch(ids)
+        return batch | {"depth": batch["depth"].half().float()}
+
+
+class PadsWithOnes(AnyFields):
+    def batch(self, ids):
+        batch = super().batch(ids)
+        return batch | {"tokens": batch["tokens"].clamp(min=1)}
+
+
+class PadsToAFixedLength(AnyFields):
+    def batch(self, ids):
+        batch = super().batch(ids)
+        return batch | {"tokens": pad(batch["tokens"], (0, 128 - batch["tokens"].shape[1]))}
+
+
+class WidensTokens(AnyFields):
+    def batch(self, ids):
+        batch = super().batch(ids)
+        return batch | {"tokens": batch["tokens"].long()}
+
+
+class GivesNoLengths(AnyFields):
+    def batch(self, ids):
+        return {n: rows for n, rows in super().batch(ids).items() if not n.endswith("_length")}
+
+
+class ReadsQuestionsInOrder(AnyFields, Unshuffled):
+    pass
+
+
+class CropsInsteadOfSquashing(AnyFields):
+    def recipe(self, recipe):
+        return replace(recipe, crop=CentreCrop(recipe.size, 1.0))
+
+
+class Omits(AnyFields):
+    steps: str = ""
+
+    def recipe(self, recipe):
+        kept = (step for step in recipe.steps if type(step).__name__ not in self.steps)
+        return replace(recipe, steps=tuple(kept))
+
+
+class KeepsTheHue(AnyFields):
+    def recipe(self, recipe):
+        return replace(recipe, steps=tuple(replace(step, hue=0) for step in recipe.steps))
+
+
+class RepeatsItsStepsEachEpoch(AnyFields):
+    def batch(self, ids):
+        parts = []
+        for index in ids:
+            random.seed(int(index))
+            parts.append(super().batch([index]))
+        return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+
+
+def blur(pixels):
+    return cv2.blur(pixels, (3, 3))
+
+
+def to_floats(pixels):
+    return pixels / 255
