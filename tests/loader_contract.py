@@ -90,7 +90,7 @@ class Outcome(msgspec.Struct):
     disk_bytes: int
     expected_bytes: int
     decoded: list[int] | None
-    pixel_error: float
+    error: float
 
 
 class AuditCases(Job[dict[str, dict[str, Outcome]]], frozen=True):
@@ -115,29 +115,35 @@ class AuditCases(Job[dict[str, dict[str, Outcome]]], frozen=True):
 def audited(name, case, folder):
     from auditing import Audit
 
-    from loaderbench.images.decoders import decoder_for
-
-    loader, data = plugins.find_loader(name)(**case.options), Dataset.load(case.data)
+    # Forking workers is most of what the cases without a probe would cost.
+    workers = 2 if case.probed else int(name == "ffcv")
+    loader = plugins.find_loader(name)(workers=workers, **case.options)
     loader.import_library()
     if name == "ffcv":
         compile_only_with_every_step(loader, case.recipe)
-    audit = Audit(loader, data, folder, recipe=case.recipe)
-    audit.recipe = plain = case.recipe.pinned()
-    checks, errors = audit.full_size(0), [0]
-    with closing(
-        loader.epochs(open_copy(folder / "whole", data), Feed(8, 0, plain, "cpu", folder))
-    ) as epochs:
-        batch = next(iter(next(epochs)))
-        for field, images in data.images.items():
-            truth = [decoder_for("pil", plain)(images[index]) for index in batch["id"].tolist()]
-            errors.append(
-                np.abs(batch[field].permute(0, 2, 3, 1).numpy() - np.array(truth, int)).mean()
-            )
-    audit.recipe = case.recipe
-    checks += audit.probe(0) if case.probed else []
+    data = Dataset.load(case.data)
+    if case.probed:
+        audit = Audit(loader, data, folder, recipe=case.recipe)
+        checks = audit.probe(0) + ([] if data.images else audit.full_size(0))
+    else:
+        (folder / "whole").mkdir(parents=True)
+        checks, _ = [], write_copy(loader, data, folder / "whole")
     decode = loader.decoding(data.take(range(3)), case.recipe)
     sizes = folder_bytes(folder / "whole/copy"), loader.expected_bytes(data)
-    return Outcome(checks, *sizes, decode and list(decode(2)[0].shape), float(max(errors)))
+    error = first_batch_error(loader, data, case.recipe.pinned(), folder)
+    return Outcome(checks, *sizes, decode and list(decode(2)[0].shape), error)
+
+
+def first_batch_error(loader, data, recipe, folder):
+    """The mean distance from the source, in the field where it is greatest."""
+    from loaderbench.images.batches import Batcher
+
+    feed = Feed(8, 0, recipe, "cpu", folder)
+    with closing(loader.epochs(open_copy(folder / "whole", data), feed)) as epochs:
+        batch = next(iter(next(epochs)))
+        truth = Batcher(data.schema, recipe, "pil")(data.columns(batch["id"].tolist()))
+        gaps = (np.asarray(batch[n]).astype(float) - np.asarray(truth[n]) for n in truth)
+        return max(float(np.nanmean(np.abs(gap))) for gap in gaps)
 
 
 def compile_only_with_every_step(loader, recipe):

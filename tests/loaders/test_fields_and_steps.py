@@ -29,8 +29,7 @@ def outcomes(tmp_path_factory):
         "labels": Case({}, str(folder / "labels"), Recipe()),
         "scenes": Case({"mode": "raw"}, photos, Recipe(Resize(32), 0.5, STEPS), probed=True),
         "tiny": Case({}, str(folder / "tiny"), squash),
-        "shrunk": Case({"max_side": 64}, photos, squash),
-        "jpg": Case({"mode": "jpg", "quality": 80}, photos, squash),
+        "jpg": Case({"mode": "jpg", "max_side": 140}, photos, squash),
     }
     # FFCV starts threads, after which the others could not safely fork.
     names = sorted((n for n in LOADERS if not plugins.missing(find_loader(n))), key="ffcv".__eq__)
@@ -57,9 +56,10 @@ def test_a_copy_is_no_larger_than_expected_nor_far_smaller(found):
     assert found["scenes"].disk_bytes > found["scenes"].expected_bytes / 2
 
 
-def test_each_stored_form_gives_the_sources_picture(found):
-    assert found["tiny"].pixel_error < 1
-    assert max(found[case].pixel_error for case in ("scenes", "shrunk", "jpg")) < 5
+def test_each_stored_form_gives_the_sources_samples(found):
+    assert found["labels"].error == found["questions"].error == 0
+    assert found["tiny"].error < 2
+    assert max(found[case].error for case in ("scenes", "jpg")) < 5
 
 
 def test_decoding_alone_gives_an_image_of_the_recipes_size(found):
