@@ -17,7 +17,7 @@ LOADERS = list(plugins.registered("loader"))
 VARIANTS = [
     "torch[workers=0,decoder=pil]",
     "ffcv[mode=raw,order=quasi_random,os_cache=false,workers=3]",
-    "webdataset[workers=5,decoder=torchvision,buffer=50]",
+    "webdataset[workers=5,decoder=opencv,buffer=50]",
     "datasets[in_memory=true,workers=1]",
     "deeplake[reads=row,workers=0]",
 ]
@@ -72,7 +72,7 @@ def test_closing_within_an_epoch_ends_workers_and_threads(delivered):
     assert delivered[2].left_running == []
 
 
-@pytest.mark.parametrize("spec", [*LOADERS, "torch[decoder=pil]", "torch[decoder=torchvision]"])
+@pytest.mark.parametrize("spec", [*LOADERS, "torch[decoder=pil]", "torch[decoder=opencv]"])
 def test_every_odd_image_gives_the_same_upright_picture(spec, tmp_path):
     odd = require_shared("odd-images")
     for folder in ("train/a", "train/b", "val/a"):
