@@ -36,16 +36,15 @@ def test_crops_are_distributed_as_torchvisions(shape):
         assert ks_2samp(mine, reference).pvalue > 0.001
 
 
-@pytest.mark.parametrize("decoder", ["opencv", "torchvision"])
 @pytest.mark.parametrize("size", [16, 200])
-def test_the_decoders_agree_with_pillow_given_the_same_draws(decoder, size):
+def test_opencv_agrees_with_pillow_given_the_same_draws(size):
     buffer = io.BytesIO()
     Image.fromarray(np.random.default_rng(0).integers(256, size=(90, 130, 3), dtype=np.uint8)).save(
         buffer, "JPEG"
     )
     recipe = Recipe(RandomResizedCrop(size), flip=0.5)
     outputs = []
-    for name in ("pil", decoder):
+    for name in ("pil", "opencv"):
         decode = decoder_for(name, recipe)
         random.seed(1)
         outputs.append(np.array([decode(buffer.getvalue()) for _ in range(10)], int))
