@@ -17,6 +17,7 @@ from loaderbench.contracts import Feed
 from loaderbench.data.cache import files_in, folder_bytes
 from loaderbench.data.copies import open_copy, write_copy
 from loaderbench.dataset import Dataset
+from loaderbench.images.decoders import decoder_for
 from loaderbench.jobs.job import Job
 from loaderbench.recipe import Recipe
 from loaderbench.records import Check
@@ -89,7 +90,7 @@ class Outcome(msgspec.Struct):
     checks: list[Check]
     disk_bytes: int
     expected_bytes: int
-    decoded: list[int] | None
+    decoding_error: float | None
     error: float
 
 
@@ -127,11 +128,15 @@ def audited(name, case, folder):
         checks = audit.probe(0) + ([] if data.images else audit.full_size(0))
     else:
         (folder / "whole").mkdir(parents=True)
-        checks, _ = [], write_copy(loader, data, folder / "whole")
-    decode = loader.decoding(data.take(range(3)), case.recipe)
+        write_copy(loader, data, folder / "whole")
+        checks = []
+    decoding_error = None
+    if decode := loader.decoding(data.take(range(3)), case.recipe):
+        truth = decoder_for("pil", case.recipe)(data[2]["Photo"])
+        decoding_error = float(np.abs(truth.astype(int) - decode(2)[0]).mean())
     sizes = folder_bytes(folder / "whole/copy"), loader.expected_bytes(data)
     error = first_batch_error(loader, data, case.recipe.pinned(), folder)
-    return Outcome(checks, *sizes, decode and list(decode(2)[0].shape), error)
+    return Outcome(checks, *sizes, decoding_error, error)
 
 
 def first_batch_error(loader, data, recipe, folder):

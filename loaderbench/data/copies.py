@@ -45,6 +45,7 @@ class PrepareJob(Job[Prepared], frozen=True):
         def prepare(folder: Path) -> Prepared:
             self.cache.require_space(loader.expected_bytes(data), "The copy")
             if page_cache.fits(data.size_bytes):  # or the first loader would pay for the reading
+                page_cache.warm(files_in(Path(self.scan, "train")), link.progress)
                 for images in data.images.values():
                     page_cache.warm(map(images.path, range(len(data))), link.progress)
             prepare_s = write_copy(loader, data, folder)

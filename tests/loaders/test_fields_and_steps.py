@@ -29,7 +29,7 @@ def outcomes(tmp_path_factory):
         "labels": Case({}, str(folder / "labels"), Recipe()),
         "scenes": Case({"mode": "raw"}, photos, Recipe(Resize(32), 0.5, STEPS), probed=True),
         "tiny": Case({}, str(folder / "tiny"), squash),
-        "jpg": Case({"mode": "jpg", "max_side": 140}, photos, squash),
+        "jpg": Case({"mode": "jpg", "max_side": 150}, photos, squash),
     }
     # FFCV starts threads, after which the others could not safely fork.
     names = sorted((n for n in LOADERS if not plugins.missing(find_loader(n))), key="ffcv".__eq__)
@@ -62,9 +62,9 @@ def test_each_stored_form_gives_the_sources_samples(found):
     assert max(found[case].error for case in ("scenes", "jpg")) < 5
 
 
-def test_decoding_alone_gives_an_image_of_the_recipes_size(found):
-    assert found["jpg"].decoded == [16, 16, 3]
-    assert found["questions"].decoded is None
+def test_decoding_alone_gives_the_sources_picture(found):
+    assert found["jpg"].decoding_error < 5
+    assert found["questions"].decoding_error is None
 
 
 @pytest.mark.parametrize("name", LOADERS)
