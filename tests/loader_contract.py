@@ -102,7 +102,9 @@ class AuditCases(Job[dict[str, dict[str, Outcome]]], frozen=True):
 
     def run(self, link):
         from loaderbench.audit import probe
+        from loaderbench.loaders import ffcv
 
+        ffcv.FEWEST_PIXELS = 0
         probe.HOLD_S, probe.PINNED_EPOCHS, probe.RANDOM_EPOCHS = 0.01, 1, 2
         return {
             name: {

@@ -57,7 +57,7 @@ class FFCV(StoredForm):
     def unsupported(self, recipe: Recipe) -> str | None:
         if not self.workers:
             return "FFCV always loads in threads; use workers=1 or more"
-        return next(filter(None, map(lacks, recipe.steps)), None)
+        return next(filter(None, map(lacks, recipe.steps)), super().unsupported(recipe))
 
     def search_space(self, fidelity: bool) -> dict[str, list[Any]]:
         space = super().search_space(fidelity)

@@ -8,10 +8,12 @@ import numpy as np
 from loaderbench.contracts import Loader
 from loaderbench.dataset import Dataset, Images
 from loaderbench.options import option
+from loaderbench.recipe import Recipe
 from loaderbench.records import Traits
 
 TRIED_IMAGES = 24  # to foresee a copy's size
 RUN_BYTES = 64e6
+SMALLEST_SIDE = 64
 
 
 class StoredForm(Loader):
@@ -34,6 +36,11 @@ class StoredForm(Loader):
         if self.max_side:
             form += f", shrunk to {self.max_side} pixels"
         return Traits(stored_form=form, lossy=self.mode == "jpg" or self.max_side > 0)
+
+    def unsupported(self, recipe: Recipe) -> str | None:
+        if 0 < self.max_side < SMALLEST_SIDE:
+            return f"the audit cannot recognise images with a max_side under {SMALLEST_SIDE}"
+        return None
 
     def search_space(self, fidelity: bool) -> dict[str, list[Any]]:
         space = super().search_space(fidelity) | {"mode": ["original", "raw"]}

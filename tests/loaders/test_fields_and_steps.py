@@ -29,7 +29,7 @@ def outcomes(tmp_path_factory):
         "labels": Case({}, str(folder / "labels"), Recipe()),
         "scenes": Case({"mode": "raw"}, photos, Recipe(Resize(32), 0.5, STEPS), probed=True),
         "tiny": Case({}, str(folder / "tiny"), squash),
-        "jpg": Case({"mode": "jpg", "max_side": 150}, photos, squash),
+        "jpg": Case({"mode": "jpg", "max_side": 96}, photos, squash),
     }
     # FFCV starts threads, after which the others could not safely fork.
     names = sorted((n for n in LOADERS if not plugins.missing(find_loader(n))), key="ffcv".__eq__)
@@ -106,3 +106,9 @@ def test_ffcv_names_the_step_that_it_cannot_run(step, words):
     recipe = Recipe(Resize(32), steps=(Cutout(8), step))
     assert words in find_loader("ffcv")().unsupported(recipe)
     assert find_loader("torch")().unsupported(recipe) is None
+
+
+@pytest.mark.parametrize("name", LOADERS)
+def test_images_are_not_shrunk_until_the_audit_would_call_them_other_pictures(name):
+    assert "under 64" in find_loader(name)(max_side=32).unsupported(Recipe(Resize(16)))
+    assert find_loader(name)(max_side=64).unsupported(Recipe(Resize(16))) is None
