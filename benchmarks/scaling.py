@@ -9,8 +9,7 @@ from made_up_curves import SHAPES, tally
 CURVES = 400
 CASES = [
     *((shape, {"carried": 0.6, "validation": 1000}) for shape in SHAPES),
-    *((shape, {"repeats": 1}) for shape in SHAPES),
-    ("power law", {"repeats": 1, "carried": 0.6}),
+    *((shape, {"carried": 0.6, "repeats": 1}) for shape in SHAPES),
 ]
 
 if __name__ == "__main__":

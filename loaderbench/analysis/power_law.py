@@ -30,22 +30,32 @@ class PowerLaw:
 
     @classmethod
     def through(
-        cls, x: Floats, y: Floats, least_variance: float = 0, parts: Floats | None = None
+        cls,
+        x: Floats,
+        y: Floats,
+        least_variance: float = 0,
+        parts: Floats | None = None,
+        carried: float = 0,
     ) -> Self:
         """From three or more pairs of logarithms.
 
         A few points may line up by luck, so their scatter counts as `least_variance` or more.
         `parts` has a column for each part of a sample on which every y was measured. Another
-        sample would move them together, as its parts do, which no scatter shows.
+        sample would move them together, as its parts do, which no scatter shows. `carried` is the
+        correlation of the noise at one x with that at twice it.
         """
         centre = float(x.mean())
         design = np.column_stack([np.ones(len(x)), x - centre])
         weights = np.linalg.pinv(design)
         level, slope = weights @ y
         residual = float(np.square(y - design @ (level, slope)).sum())
-        freedom = len(x) - 2
-        own = Spread(max(residual / freedom, least_variance), freedom).half_width(1)
-        reach = own**2 * weights @ weights.T
+        correlation = carried ** (abs(x[:, None] - x) / math.log(2))
+        # The line absorbs part of correlated noise. Without any, both counts are len(x) − 2.
+        left = correlation - design @ (weights @ correlation)
+        variance = residual / np.trace(left)
+        freedom = max(1, np.trace(left) ** 2 / (left * left.T).sum())  # Satterthwaite's
+        own = Spread(max(variance, least_variance), freedom).half_width(1)
+        reach = own**2 * weights @ correlation @ weights.T
         if parts is not None:
             count = parts.shape[1]
             reach += np.cov(weights @ parts) * Spread(1, count - 1).half_width(count) ** 2

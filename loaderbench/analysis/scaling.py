@@ -20,6 +20,9 @@ from loaderbench.analysis.stats import Spread, logs, pooled
 LEAST_SPAN = 3  # of the region's sizes: over a shorter stretch, any curve looks straight
 LEAST_EXPLAINED = 0.8
 FITS_WITHIN = 0.03  # A model fits some data if its error is this near the best model's.
+# Nested shares and one validation set give neighbouring sizes much the same luck. Where that was not
+# measured, this correlation is assumed between one size and twice it.
+CARRIED = 0.6
 
 Regime = Literal["small data", "power law", "floor"]
 
@@ -84,7 +87,9 @@ def fit_laws(points: Sequence[Point], guessing: float = math.inf) -> Fit:
             declined=f"The points show no power law: no {least} sizes or more, spanning at least "
             f"{LEAST_SPAN}×, lie on a falling line in logarithms.",
         )
-    law = PowerLaw.through(*_logs(inside), _noise(inside).variance, _parts(inside))
+    parts = _parts(inside)
+    carried = CARRIED if parts is None else 0
+    law = PowerLaw.through(*_logs(inside), _noise(inside).variance, parts, carried)
     if reason := _fault(law):
         return Fit(sizes, declined=f"The points show no power law: {reason}.")
     regimes: list[Regime] = [

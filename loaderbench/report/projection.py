@@ -44,6 +44,8 @@ def _dollars(amount: float) -> str:
 def _interval(estimate: Estimate, show: Callable[[float], str]) -> str:
     if estimate.low is None or estimate.high is None:
         return ""
+    if 0 <= estimate.low < estimate.value / UNBOUNDED:
+        return "unbounded"
     if not estimate.high <= UNBOUNDED * abs(estimate.value):
         return f"{show(estimate.low)} or more"
     return f"{show(estimate.low)} to {show(estimate.high)}"
@@ -133,7 +135,7 @@ def assumptions(found: Projection) -> Iterator[str]:
         yield f"The time is for {epochs} on one device that never waits for data."
     if "cost_usd" in metrics and found.price:
         origin = "" if found.price.origin == "given" else f" ({found.price.origin})"
-        yield f"The cost is at {units.dollars(found.price.usd_per_hour)}/h{origin}."
+        yield f"The cost is at {units.dollars(found.price.usd_per_hour)}/h{origin} a device."
     if "time_s" not in metrics:
         known = {"--samples": metrics.get("samples"), "--epochs": today.epochs}
         lacking = [flag for flag, value in {**known, "--step": found.step}.items() if not value]
@@ -176,14 +178,16 @@ def loaders_table(found: Projection) -> Table:
         ]
         for each in found.loaders
     ]
-    return Table(["loader", "supplies the rate", "samples/s", "cores needed"], rows, left=2)
+    width = 4 if any(each.cores for each in found.loaders) else 3
+    header = ["loader", "supplies the rate", "samples/s", "cores needed"]
+    return Table(header[:width], [row[:width] for row in rows], left=2)
 
 
 def loaders_aside(found: Projection) -> str:
-    return (
-        f"The loaders are judged on the machine that measured them: {found.measured_on}. "
-        "Cores are extrapolated from the CPU time of a sample."
-    )
+    judged = f"The loaders are judged on the machine that measured them: {found.measured_on}."
+    if any(each.cores for each in found.loaders):
+        return f"{judged} Cores are extrapolated from the CPU time of a sample."
+    return judged
 
 
 def sizes_table(found: Projection) -> Table:

@@ -46,7 +46,7 @@ def test_both_plateaus_are_left_out():
 @pytest.mark.parametrize(
     ("shape", "options"),
     [
-        ("power law", {"repeats": 1}),
+        ("power law", {"repeats": 1, "carried": 0.6}),
         ("power law", {"carried": 0.6, "validation": 300}),
         ("round small-data knee", {"carried": 0.6}),
     ],
@@ -55,7 +55,7 @@ def test_intervals_hold_the_truth_as_often_as_they_claim(shape, options):
     found = tally(shape, 120, **options)
     assert min(found.exponent_held, found.data_held) >= 0.89  # 95% less three standard errors
     assert found.declined < 0.1
-    assert found.floor_seen < 0.15
+    assert found.floor_seen < 0.1
 
 
 def test_a_floor_is_seen_through_noise():
