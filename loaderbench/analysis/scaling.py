@@ -20,8 +20,8 @@ from loaderbench.analysis.stats import Spread, logs, pooled
 LEAST_SPAN = 3  # of the region's sizes: over a shorter stretch, any curve looks straight
 LEAST_EXPLAINED = 0.8
 FITS_WITHIN = 0.03  # A model fits some data if its error is this near the best model's.
-# Nested shares and one validation set give neighbouring sizes much the same luck. Where that was not
-# measured, this correlation is assumed between one size and twice it.
+# Nested shares and one validation set give neighbouring sizes much the same luck. Where that
+# was not measured, this correlation is assumed between one size and twice it.
 CARRIED = 0.6
 
 Regime = Literal["small data", "power law", "floor"]

@@ -42,7 +42,7 @@ def _dollars(amount: float) -> str:
 
 
 def _interval(estimate: Estimate, show: Callable[[float], str]) -> str:
-    if estimate.low is None or estimate.high is None:
+    if estimate.low is None or estimate.high is None or estimate.low == estimate.high:
         return ""
     if 0 <= estimate.low < estimate.value / UNBOUNDED:
         return "unbounded"

@@ -1,7 +1,6 @@
 """A projection's report, with its laws drawn on logarithmic axes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,25 +15,13 @@ from loaderbench.report import projection as words
 from loaderbench.report.charts import canvas
 from loaderbench.report.document import Block, Chart, Heading, Panel, Paragraph
 from loaderbench.report.looks import COLOURS, MARKERS, Look
-from loaderbench.report.render import CHARTS, as_html, as_markdown
 
 FITTED, LEFT_OUT = Look(COLOURS[0], MARKERS[0]), Look(COLOURS[6], MARKERS[1])
 PROJECTED = Look(COLOURS[5], MARKERS[5])
 BAND_POINTS, MOST_TICKS = 30, 6
 
 
-def write_page(found: Projection, folder: Path) -> None:
-    """Into a folder that holds no report yet."""
-    blocks = list(_blocks(found))
-    text, images = as_markdown(blocks)
-    (folder / "report.html").write_text(as_html(blocks), encoding="utf-8")
-    (folder / "report.md").write_text(text, encoding="utf-8")
-    for name, content in images.items():
-        (folder / CHARTS).mkdir(exist_ok=True)
-        (folder / CHARTS / name).write_bytes(content)
-
-
-def _blocks(found: Projection) -> Iterator[Block]:
+def blocks(found: Projection) -> Iterator[Block]:
     yield Heading(1, f"What a lower error takes: {found.subject}")
     yield Paragraph(words.answer(found), "lead")
     if far := words.reach(found):

@@ -140,9 +140,10 @@ def _projected(
 
 
 def _written(found: Projection, request: ProjectRequest) -> Projection:
-    from loaderbench.report.projection_page import write_page
+    from loaderbench.report.projection_page import blocks
+    from loaderbench.report.publish import write_other_report
 
     folder = folders.new_folder(request.as_compare(), "projection")
-    write_page(found, folder)
+    write_other_report(list(blocks(found)), folder)
     (folder / FILE).write_text(json.dumps(found.to_dict()) + "\n")
     return dataclasses.replace(found, path=folder)
