@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from loaderbench.analysis import gate
-from loaderbench.analysis.points import Grid
+from loaderbench.analysis.workload_grid import Grid
 from loaderbench.analysis.summary import Summary, Verdict, summarise
 from loaderbench.errors import UsageError
 from loaderbench.store import read_result, result_file

@@ -55,10 +55,10 @@ class Plan(Struct, frozen=True):
     inference: bool = False
 
     @property
-    def hardest(self) -> float:
-        """Of the target and the thresholds."""
+    def goals(self) -> list[float]:
+        """The target and the thresholds, from the easiest to the hardest."""
         assert self.target is not None
-        return self.best([self.target, *self.thresholds])
+        return sorted({self.target, *self.thresholds}, reverse=self.lower_is_better)
 
     def best(self, scores: Iterable[float]) -> float:
         return min(scores) if self.lower_is_better else max(scores)
@@ -105,6 +105,7 @@ class WorkloadFacts(Struct, frozen=True):
     name: str
     options: dict[str, Any]
     score_name: str
+    code: str = ""  # a digest of its source
 
 
 class Traits(Struct, frozen=True):
@@ -163,6 +164,7 @@ class Search(Struct, frozen=True):
     budget_s: Positive
     spent_s: NotNegative
     tried: list[Tried]
+    complete: bool  # or else the budget cut it short
 
 
 class Entry(Struct, frozen=True):

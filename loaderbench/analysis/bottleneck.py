@@ -36,7 +36,7 @@ def diagnose(row: Row, ceiling: dict[str, Estimate], result: Result) -> Diagnosi
     of_ceiling = (1000 / top + evaluate_ms) / pace_ms
 
     # The ceiling of no step spins, so its CPU time for a sample is next to nothing.
-    step_cpu_ms = ceiling["cpu_ms_per_sample"].value + evaluate_ms
+    step_cpu_ms = ceiling["cpu_ms_per_sample"].value + evaluate_ms * result.machine.model_threads
     loader_cpu_ms = max(0, figure["cpu_ms_per_sample"] - step_cpu_ms)
     # A loader that keeps the step waiting without using its cores is itself waiting for something.
     parallel = min(max(1, row.entry.options["workers"]), result.machine.cores)

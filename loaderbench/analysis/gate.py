@@ -62,6 +62,8 @@ def check(baseline: Summary, current: Summary, tolerance: float) -> Outcome:
         raise UsageError(f"These runs cannot be compared: {'; '.join(unlike)}.")
     broken: list[str] = []
     undecided, remarks = [], list(_setting_changes(old, new))
+    if current.verdict.estimated:
+        remarks.append("The times to the target are estimates.")
     rows_now = _by_spec(current)
     pairs = []
     for key, before in _by_spec(baseline).items():
@@ -85,6 +87,7 @@ def check(baseline: Summary, current: Summary, tolerance: float) -> Outcome:
         else:
             pairs.append((before, now))
             remarks += _loader_changes(before, now)
+            broken += _more_samples(before, now)
     for row in rows_now.values():
         wrong = row.status in ("failed", "unfair", "missed")
         (broken if wrong else remarks).append(f"{row.spec} is new{f', and {row.status}' * wrong}.")
@@ -138,6 +141,14 @@ def _change(before: Row, now: Row, series: Series, tolerance: float, alpha: floa
     elif worse_by.value < -large and worse_by.high < 0:
         state = "better"
     return Change(now.spec, series.metric, was, now.metrics[series.metric].value, worse_by, state)
+
+
+def _more_samples(before: Row, now: Row) -> Iterator[str]:
+    """An estimate's rounds share one count, so only its interval can show a change."""
+    if before.curves and now.curves:
+        old, new = (row.metrics["samples_to_target"] for row in (before, now))
+        if old.high is not None and new.low is not None and new.low > old.high:
+            yield f"{now.spec} needs about {new.value:,.0f} samples, up from {old.value:,.0f}."
 
 
 def _too_noisy(changes: list[Change], tolerance: float) -> Iterator[str]:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from loaderbench.analysis.rows import Row
-from loaderbench.analysis.stats import rank
-from loaderbench.records import Result
+from loaderbench.analysis.rows import Row, doubt
+from loaderbench.analysis.stats import Versus, rank
+from loaderbench.records import Plan, Result
 
 
 class Payback(NamedTuple):
@@ -23,8 +23,14 @@ def costs(row: Row, metric: str) -> dict[int, float]:
     return {r: 1 / v for r, v in values.items()} if metric == "samples_per_s" else values
 
 
-def clearly_better(row: Row, other: Row, metric: str) -> bool:
-    versus = rank({0: costs(row, metric), 1: costs(other, metric)}).get(1)
+def pair(row: Row, other: Row, metric: str, plan: Plan) -> dict[int, Versus]:
+    """Two loaders, as 0 and 1, ranked on a figure."""
+    beyond = doubt(row, other, plan) if metric == "tta_equal_s" else 0
+    return rank({0: costs(row, metric), 1: costs(other, metric)}, (), lambda *_: beyond)
+
+
+def clearly_better(row: Row, other: Row, metric: str, plan: Plan) -> bool:
+    versus = pair(row, other, metric, plan).get(1)
     return versus is not None and versus.relation == "behind"
 
 
@@ -35,8 +41,8 @@ def overtakings(ranking: Sequence[Row], result: Result) -> list[Payback]:
     leader, found = ranking[0], []
     for other in ranking[1:]:
         slow, quick = (other, leader) if result.plan.target is not None else (leader, other)
-        if clearly_better(slow, quick, "samples_per_s") and clearly_better(
-            quick, slow, "startup_s"
+        if clearly_better(slow, quick, "samples_per_s", result.plan) and clearly_better(
+            quick, slow, "startup_s", result.plan
         ):
             lost_s = slow.metrics["startup_s"].value - quick.metrics["startup_s"].value
             gained_s = (
@@ -74,7 +80,7 @@ def _repaid(row: Row, other: Row, result: Result) -> Payback:
     tta = result.plan.target is not None
     ranked, time = ("tta_equal_s", "tta_equal_s") if tta else ("samples_per_s", "epoch_s")
     saved_s = other.metrics[time].value - row.metrics[time].value
-    if saved_s <= 0 or not clearly_better(row, other, ranked):
+    if saved_s <= 0 or not clearly_better(row, other, ranked, result.plan):
         return Payback(row, other, math.inf)
     lost_s = _conversion_s(row) - _conversion_s(other)
     return Payback(row, other, max(1, math.ceil(lost_s / saved_s)))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from loaderbench.analysis.metrics import reached
+from loaderbench.analysis.metrics import reached, reached_or_last
 from loaderbench.analysis.stats import Spread, logs, pooled
 from loaderbench.records import EVALUATIONS_AN_EPOCH, Curve, Evaluation, Plan, Point, Timing, Trial
 
@@ -14,6 +14,7 @@ NO_OWN_CURVE = "its data differs from the others', and the run stopped before tr
 # Two trainings say little about a spread. Theirs is pooled with a typical one: from 9 to 15% was
 # seen on photos, and 20% by Verma et al. It weighs as much as five trainings.
 TYPICAL_SEEDS = Spread(0.15**2, 4)
+PROBE_BIAS = 0.03  # by which probes may favour one loader over another, in every round alike
 
 
 def epoch_s(timing: Timing, samples: int) -> float:
@@ -30,9 +31,8 @@ def _steady_s(timing: Timing) -> float:
 
 def milestones(curves: Sequence[Curve], plan: Plan) -> list[Point]:
     """One curve for all: the mean count at each threshold that most of them reach, and its end."""
-    assert plan.target is not None
     points: list[Point] = []
-    for threshold in sorted({*plan.thresholds, plan.target}, reverse=plan.lower_is_better):
+    for threshold in plan.goals:
         if 2 * misses(curves, threshold, plan) > len(curves):
             # Those that fell short ran to the end, and the best of them still misses.
             short = [c for c in curves if misses([c], threshold, plan)]
@@ -57,8 +57,7 @@ def seed_half_width(curves: Sequence[Curve], plan: Plan) -> float:
 
 
 def _counts(curves: Sequence[Curve], threshold: float, plan: Plan) -> list[int]:
-    ends = (reached(c.points, threshold, plan.lower_is_better) or c.points[-1] for c in curves)
-    return [end.samples for end in ends]
+    return [reached_or_last(c.points, threshold, plan.lower_is_better).samples for c in curves]
 
 
 def predicted(probe: Trial, points: Sequence[Point], epoch_samples: int) -> Trial:

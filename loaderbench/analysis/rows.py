@@ -18,7 +18,7 @@ from loaderbench.analysis.stats import (
     mean_estimate,
     pooled,
 )
-from loaderbench.records import Check, Curve, Entry, Plan, Result, Trial
+from loaderbench.records import EVALUATIONS_AN_EPOCH, Check, Curve, Entry, Plan, Result, Trial
 
 Status = Literal["ok", "missed", "unfair", "failed", "skipped"]
 
@@ -64,6 +64,10 @@ class Row:
         """Tolerable differences from the other loaders' work."""
         return _notes(self.entry, self.checks)
 
+    def shares_count_with(self, other: "Row") -> bool:
+        """Whether the same trainings, if any, are behind the estimates of both."""
+        return [c.points for c in self.curves] == [c.points for c in other.curves]
+
     @property
     def rankable(self) -> bool:
         return self.status == "ok" and not self.entry.pipeline and bool(self.trials)
@@ -80,11 +84,12 @@ def _notes(entry: Entry, checks: list[Check]) -> list[str]:
     return list(notes.values())
 
 
-def seed_doubt(row: Row, other: Row, plan: Plan) -> float:
-    """What the luck of their seeds adds to the half-width of a ratio of estimated times."""
-    if row.curves == other.curves:
+def doubt(row: Row, other: Row, plan: Plan) -> float:
+    """The part of the half-width of a ratio of estimated times that more rounds do not narrow."""
+    if not row.curves:
         return 0
-    return math.hypot(*(prediction.seed_half_width(r.curves, plan) for r in (row, other)))
+    seeds = (prediction.seed_half_width(r.curves, plan) for r in (row, other))
+    return math.hypot(prediction.PROBE_BIAS, *([] if row.shares_count_with(other) else seeds))
 
 
 def make_rows(result: Result, specs: list[str]) -> tuple[list[Row], dict[str, Estimate]]:
@@ -173,6 +178,10 @@ def _values(trials: dict[int, Trial], result: Result) -> dict[str, dict[int, flo
     for round, trial in trials.items():
         for name, value in trial_metrics(trial, result.plan).items():
             values[name][round] = value
+        if (probed := trial.timing.probed) and not probed.window_epochs and result.data:
+            # A stretch holds no evaluation, as the other windows do.
+            epoch_cpu_s = EVALUATIONS_AN_EPOCH * probed.evaluation_s * result.machine.model_threads
+            values["cpu_ms_per_sample"][round] += 1000 * epoch_cpu_s / result.data.train
     return dict(values)
 
 

@@ -9,7 +9,7 @@ import msgspec
 from loaderbench.analysis.bottleneck import BUSY, Diagnosis, diagnose
 from loaderbench.analysis.payback import costs
 from loaderbench.analysis.reads import no_verdict_reason
-from loaderbench.analysis.rows import Row, make_rows, seed_doubt
+from loaderbench.analysis.rows import Row, make_rows, doubt
 from loaderbench.analysis.stats import Estimate, rank
 from loaderbench.records import Result
 
@@ -110,7 +110,7 @@ def summarise(result: Result, path: Path | None = None, specs: list[str] | None 
         for index, versus in rank(
             {row.index: costs(row, metric) for row in rankable},
             noisier,
-            lambda one, other: seed_doubt(rows[one], rows[other], result.plan),
+            lambda one, other: doubt(rows[one], rows[other], result.plan),
         ).items():
             rows[index].versus = versus
             ranking.append(rows[index])

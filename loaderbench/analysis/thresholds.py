@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from loaderbench.analysis import seed_luck
 from loaderbench.analysis.metrics import mostly_misses
-from loaderbench.analysis.rows import seed_doubt
+from loaderbench.analysis.rows import doubt
 from loaderbench.analysis.stats import rank
 from loaderbench.analysis.summary import Summary
 
@@ -34,16 +34,16 @@ def races(summary: Summary) -> list[Race]:
         if row.trials and row.status in ("ok", "missed") and not row.entry.pipeline
     ]
 
-    def doubt(one: int, other: int) -> float:
-        return seed_doubt(summary.loaders[one], summary.loaders[other], plan)
+    def doubt_of(one: int, other: int) -> float:
+        return doubt(summary.loaders[one], summary.loaders[other], plan)
 
     found = []
-    for threshold in sorted({*plan.thresholds, plan.target}, reverse=plan.lower_is_better):
+    for threshold in plan.goals:
         runners = [row for row in rows if not mostly_misses(row.trials, threshold, plan)]
         trials = {row.index: row.trials for row in runners}
         noted = {row.index for row in runners if row.notes}
         times, apart = seed_luck.equal_times(trials, threshold, noted, summary.result)
-        ranking = rank(times, apart, doubt) if times and not summary.verdict.withheld else {}
+        ranking = rank(times, apart, doubt_of) if times and not summary.verdict.withheld else {}
         means = {index: statistics.geometric_mean(t.values()) for index, t in times.items()}
         best = [index for index, versus in ranking.items() if versus.relation != "behind"]
         found.append(Race(threshold, means, best))
@@ -57,4 +57,4 @@ def winner_changes(found: Sequence[Race]) -> tuple[Race, Race] | None:
         for low, high in combinations(found, 2)
         if low.best and high.best and not set(low.best) & set(high.best)
     ]
-    return min(pairs, key=lambda pair: pair[1].threshold - pair[0].threshold, default=None)
+    return min(pairs, key=lambda pair: abs(pair[1].threshold - pair[0].threshold), default=None)

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from loaderbench.analysis.payback import costs
-from loaderbench.analysis.rows import Row, seed_doubt
-from loaderbench.analysis.stats import Estimate, rank
+from loaderbench.analysis.payback import pair
+from loaderbench.analysis.rows import Row
+from loaderbench.analysis.stats import Estimate
 from loaderbench.analysis.summary import Summary
 from loaderbench.records import Search
 
@@ -58,7 +58,6 @@ def advised_dict(summary: Summary) -> dict[str, Any]:
 def _gain(default: Row, found: Row, summary: Summary) -> Estimate | None:
     if default is found or not (default.versus and found.versus):
         return None
-    metric, doubt = summary.verdict.metric, seed_doubt(default, found, summary.result.plan)
-    ranking = rank({0: costs(default, metric), 1: costs(found, metric)}, (), lambda *_: doubt)
+    ranking = pair(default, found, summary.verdict.metric, summary.result.plan)
     slower = list(ranking)[-1]
     return ranking[0].ratio if slower == 0 else ranking[1].ratio.inverse()

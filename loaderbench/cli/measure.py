@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 if TYPE_CHECKING:
-    from loaderbench.analysis.points import Grid
+    from loaderbench.analysis.workload_grid import Grid
     from loaderbench.analysis.summary import Summary
 
 
@@ -160,7 +160,7 @@ def tune(
 
 def _finish(found: "Summary | Grid", content: dict[str, Any] | None) -> None:
     """Print `content` as JSON, or else show what was found."""
-    from loaderbench.analysis.points import Grid
+    from loaderbench.analysis.workload_grid import Grid
     from loaderbench.report import terminal
     from loaderbench.report.console import make_console
 

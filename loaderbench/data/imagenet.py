@@ -150,13 +150,15 @@ def _by_name(pairs: Pairs, classes: list[str], near: list[Path]) -> Pairs:
     if known and set(KNOWN.values()) <= set(order.values()):
         proved = all(order.get(numbers[image]) == KNOWN[image] for image in known)
     else:
-        # The devkit's ids, and any others that start at 1, cannot be exactly these.
-        proved = bool(stated) or set(numbers.values()) == set(order)
+        # Only ImageNet's ids are by custom numbered in sorted order. The devkit's numbers, and any
+        # others that start at 1, cannot be exactly these.
+        customary = all(re.fullmatch(r"n\d{8}", name) for name in classes)
+        proved = bool(stated) or (customary and set(numbers.values()) == set(order))
     if not proved or not set(map(int, labels)) <= set(order):
         raise UsageError(
-            f"its numbers are not those of the {len(order):,} classes in order, from 0 to "
-            f"{len(order) - 1:,}, so what they stand for is unknown. Write the name of each "
-            f"image's class folder in place of its number. For ImageNet itself: {GET_LABELS}"
+            f"which of the {len(order):,} classes its numbers stand for is unknown. Write the name "
+            "of each image's class folder in place of its number, or list the classes in order in "
+            f"classes.txt. For ImageNet itself: {GET_LABELS}"
         )
     return [(image, order[int(label)]) for image, label in pairs]
 

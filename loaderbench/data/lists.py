@@ -26,6 +26,7 @@ from loaderbench.data.listing import (
     is_image,
 )
 from loaderbench.dataset import Names
+from loaderbench.delimited import Table, split_table
 from loaderbench.errors import UsageError
 
 LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
@@ -40,7 +41,6 @@ NOT_A_LABEL = re.compile(r"""(?i)(nan|null|#?n/a|<na>|#[a-z/0]+[!?]|[\[{]\s*["'\
 MENTIONS_IMAGE = re.compile(rf"(?i)({'|'.join(map(re.escape, IMAGE_SUFFIXES))})\b")
 TOTAL = re.compile(r"(?i)\W*(grand |sub)?totals?\b")
 
-Table = Iterator[tuple[int, list[str]]]  # line numbers and cells
 
 
 class Row(NamedTuple):
@@ -89,15 +89,7 @@ def reading(file: Path) -> Iterator[None]:
 
 
 def _table(text: str) -> Table:
-    def read(delimiter: str) -> Table:
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        return ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-
-    def rows_understood(delimiter: str) -> int:
-        rows = (cells for _, cells in islice(read(delimiter), 500))
-        return sum(len(cells) > 1 and any(map(is_image, cells)) for cells in rows)
-
-    return read(max("\t;,| ", key=rows_understood))
+    return split_table(text, lambda cells: len(cells) > 1 and any(map(is_image, cells)))
 
 
 def _json_table(text: str) -> Table:

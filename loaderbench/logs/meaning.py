@@ -22,6 +22,12 @@ def lower_is_better(log: Log, target: float) -> bool:
 
 def check_scale(log: Log, best: float, wanted: float, option: str) -> None:
     """Refuse a share where the log is in percent, and the reverse."""
+    worst = max(point.score for point in log.points)
+    if names.is_loss(log.score_name) and wanted >= OTHER_SCALE * worst > 0:
+        raise UsageError(
+            f'"{log.score_name}" is never above {worst:g}, so {option} {wanted:g} seems meant for '
+            f"another score. Name that with --score. If {wanted:g} is meant, add --any-scale."
+        )
     small, large = sorted((best, wanted))
     apart = 0 < small <= 1 < large <= 100 and large >= OTHER_SCALE * small
     if apart and not names.is_loss(log.score_name):

@@ -99,6 +99,11 @@ def _may_be_time_of_day(moments: list[cells.Number], name: str) -> bool:
 
 def _in_order(sheet: Sheet, seconds: dict[int, float], name: str, mark: str) -> list[int]:
     """Rows that were sorted some other way are put back. A clock that was reset is refused."""
+    if len(seconds) > 2 and len(set(seconds.values())) == 1:
+        raise UsageError(
+            f'"{name}" is the same in every row, as if it were the length of an epoch. It must be '
+            "the time since the run began."
+        )
     fall = next(((a, b) for a, b in pairwise(seconds) if seconds[b] < seconds[a]), None)
     if not fall:
         return list(seconds)

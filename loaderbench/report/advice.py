@@ -56,9 +56,7 @@ def cores(needed: float) -> str:
 def outcome(tuning: Tuning) -> str:
     """Of the fresh trials."""
     if tuning.found is tuning.default:
-        if len(tuning.search.tried) < min(2, tuning.search.settings):
-            return "the budget was too small to try another setting"
-        return "no other setting did better"
+        return "no setting that was tried did better"
     if not tuning.gain:
         lost = tuning.found if not tuning.found.rankable else tuning.default
         return f"not confirmed: {lost.spec} is {lost.status}" if lost.reason else "not ranked"
@@ -69,7 +67,8 @@ def outcome(tuning: Tuning) -> str:
 def effort(tuning: Tuning) -> str:
     search = tuning.search
     count = len({tried.spec for tried in search.tried})
-    return f"{count} of {units.counted(search.settings, 'setting')} in {search.spent_s:.0f} s"
+    text = f"{count} of {units.counted(search.settings, 'setting')} in {search.spent_s:.0f} s"
+    return text if search.complete else f"{text}, cut short by --budget"
 
 
 def to_paste(summary: Summary) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from loaderbench import units
 from loaderbench.analysis import payback, reads
 from loaderbench.analysis.rows import Row
-from loaderbench.analysis.stats import MOST_ROUNDS
+from loaderbench.analysis.stats import MOST_ROUNDS, TIE
 from loaderbench.analysis.summary import Summary
 from loaderbench.records import Result
 from loaderbench.report import figures
@@ -56,9 +56,10 @@ def verdict(summary: Summary) -> str:
     if len(summary.ranking) == 1:
         return f"The {step} is the bottleneck, so a faster loader would not matter here."
     opening = f"The {step} is the bottleneck for all, so the loader does not matter here"
-    if len(summary.verdict.best) == len(summary.ranking):
+    if all(r.versus and r.versus.ratio.value <= 1 + TIE for r in summary.ranking):
         return f"{opening}."
-    return f"{opening}, but for start-up and a few percent. {_standings(summary)}"
+    counts = ", the samples needed" * any(row.own_count for row in summary.ranking)
+    return f"{opening}, but for start-up{counts} and a few percent. {_standings(summary)}"
 
 
 def _standings(summary: Summary) -> str:
@@ -89,8 +90,10 @@ def _standings(summary: Summary) -> str:
 
 
 def _wanted(leader: Row, unsure: list[Row]) -> str:
-    if any(row.curves != leader.curves for row in unsure):
+    if not all(row.shares_count_with(leader) for row in unsure):
         return "their counts of samples come from different trainings; --measure tta runs more"
+    if leader.curves and not all(row.versus and row.versus.rounds_needed for row in unsure):
+        return "an estimate cannot settle so small a gap, but --measure tta may"
     versus = [row.versus for row in unsure if row.versus]
     if any(v.ratio.low is None for v in versus):
         return "one round gives no intervals"

@@ -61,7 +61,7 @@ def table(study: Study) -> list[list[str]]:
             time: lambda s: figures.time_with_interval(s.estimate),
             "final score": cell("final_score", lambda e: _between(e, score)),
             "vs best": lambda s: _standing(s, study),
-            "cost": cost,
+            f"{'est. ' * study.estimated}cost": cost,
             "samples": cell("samples_to_target", lambda e: figures.plain(e, figures.rate)),
         }
     standings = [*study.ranking, *study.unranked]

@@ -6,7 +6,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from loaderbench.analysis.points import Grid
+from loaderbench.analysis.workload_grid import Grid
 from loaderbench.analysis.rows import Row
 from loaderbench.analysis.summary import Summary
 from loaderbench.analysis.tuned import tunings
@@ -60,6 +60,9 @@ def show_grid(grid: Grid, console: Console) -> None:
         caveats = (caveat for summary in grid.summaries for caveat in sentences.caveats(summary))
         for caveat in dict.fromkeys(caveats):
             console.print(text(caveat, "yellow"))
+        for summary in grid.summaries:
+            if lines := [*sentences.extras(summary), *advice.bottlenecks(summary)]:
+                console.print(text(f"{summary.result.workload.spec}: {' '.join(lines)}", "dim"))
         return
     for summary in grid.summaries:
         show_comparison(summary, console)

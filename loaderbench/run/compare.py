@@ -14,8 +14,8 @@ from loaderbench.jobs.launch import JobFailed
 from loaderbench.records import Failure, Plan, Result
 from loaderbench.run import folder as folders
 from loaderbench.run import tuning
-from loaderbench.run.estimate import check_premise, curves_for
-from loaderbench.run.plan import new_plan, new_result, page_cache_state
+from loaderbench.run.curves import check_premise, learn_enough
+from loaderbench.run.plan import new_plan, new_result
 from loaderbench.run.progress import Progress
 from loaderbench.run.request import Request
 from loaderbench.run.rounds import Rounds, round_seed, run_trial
@@ -75,6 +75,8 @@ def run_comparison(request: Request, progress: Progress) -> list[Run]:
 def _plan(setup: Setup, grids: list[specs.Spec], first: Plan | None) -> tuple[Bench, Result]:
     """All that comes before the rounds. The points of a grid take the `first` one's target."""
     request, bench = setup.request, _bench(setup)
+    if estimate := request.measure == "estimate":
+        check_premise(setup)
     with setup.preloading():
         target, origin = (first.target, first.target_origin) if first else (None, None)
         if request.has_target and not first:
@@ -82,10 +84,10 @@ def _plan(setup: Setup, grids: list[specs.Spec], first: Plan | None) -> tuple[Be
         if request.tune:
             tuning.add_tuned(setup, grids)
         setup.prepare_loaders()
-        if estimate := request.measure == "estimate":
+        if estimate:  # again, since a copy may be larger than its source
             check_premise(setup)
         _time_stages(setup)
-        curves = curves_for(setup, bench, new_plan(setup, target, origin), None) if estimate else []
+        curves = learn_enough(setup, bench, new_plan(setup, target, origin)) if estimate else []
         result = new_result(setup, target, origin, curves)
     if result.plan.exceeds_memory:
         setup.progress.say(
@@ -169,15 +171,17 @@ def _bench(setup: Setup) -> Bench:
 
 
 def _time_stages(setup: Setup) -> None:
+    state = setup.page_cache_state()
     for contestant in setup.contestants:
         if contestant.running and contestant.copy and setup.data:
             setup.progress.stage(f"Timing only the reading and decoding of {contestant.spec.text}")
+            setup.set_page_cache(contestant.copy, state)
             job = StagesJob(
                 loader=contestant.spec,
                 scan=setup.data.scan,
                 copy=contestant.copy,
                 recipe=setup.workload.recipe,
-                cold=page_cache_state(setup) == "cold",
+                cold=state == "cold",
                 seconds=setup.request.window / 10,
             )
             try:

@@ -6,7 +6,8 @@ import msgspec
 
 from loaderbench import plugins
 from loaderbench.analysis.metrics import reached
-from loaderbench.records import Curve, Point
+from loaderbench.errors import UsageError
+from loaderbench.records import Curve, Plan, Point
 from loaderbench.run.setup import Contestant, Setup, own_code
 from loaderbench.trial.job import Bench, TrialJob
 
@@ -25,16 +26,20 @@ def learn(
     number: int,
     stop_score: float | None,
     contestant: Contestant | None = None,
+    own_order: bool = False,
 ) -> Curve:
     """Training number `number`, at least as far as `stop_score`, or else to its end.
 
-    It is fed by a plain shuffle of the source, unless a contestant is given.
+    It is fed by a plain shuffle of the source, unless a contestant is given. Settings that read
+    one lossy copy share their trainings, unless one has its `own_order`: a weak shuffle.
     """
     assert setup.data
     workload, facts = setup.workload, setup.data.facts
     seed = (setup.request.seed + number * SEEDS_APART) % 2**30
-    feeder = contestant and (contestant.stored, contestant.entry.options)
-    work = (facts.fingerprint, workload.facts.options, workload.code, own_code(), setup.device)
+    feeder = contestant and (contestant.stored, own_order and contestant.entry.options)
+    model = (workload.facts.name, workload.facts.options, workload.facts.code)
+    recipes = (workload.recipe, workload.validation_recipe)
+    work = (facts.fingerprint, model, recipes, own_code(), setup.device)
     stem = f"curve-{plugins.digest(work, feeder, seed)}"
     entry = None if contestant is None else setup.contestants.index(contestant)
     for item in sorted(Path(setup.cache.root).glob(f"{stem}-*")):
@@ -68,13 +73,27 @@ def learn(
 
 
 def learn_enough(
-    setup: Setup, bench: Bench, target: float, stop_score: float, contestant: Contestant | None
+    setup: Setup,
+    bench: Bench,
+    plan: Plan,
+    contestant: Contestant | None = None,
+    own_order: bool = False,
 ) -> list[Curve]:
     """Two trainings, and a third if only one of them reached the target."""
-    curves = [learn(setup, bench, n, stop_score, contestant) for n in range(TRAININGS)]
-    if len({_reaches(setup, curve.points, target) for curve in curves}) > 1:
-        curves.append(learn(setup, bench, TRAININGS, stop_score, contestant))
+    curves = [learn(setup, bench, n, plan.goals[-1], contestant, own_order) for n in range(TRAININGS)]
+    if len({_reaches(setup, curve.points, plan.target) for curve in curves}) > 1:
+        curves.append(learn(setup, bench, TRAININGS, plan.goals[-1], contestant, own_order))
     return curves
+
+
+def check_premise(setup: Setup) -> None:
+    """A probe must find the page cache as a training's later epochs would, and only warm is so."""
+    if setup.request.page_cache == "cold" or setup.exceeds_memory():
+        raise UsageError(
+            "No estimate can be made where the data is read cold, or does not fit in memory: a "
+            "short probe cannot tell how much of it later epochs would find in the page cache. "
+            "Use --measure throughput or tta."
+        )
 
 
 def _reaches(setup: Setup, points: list[Point], score: float | None) -> bool:

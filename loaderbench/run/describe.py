@@ -26,7 +26,6 @@ CORE_PACKAGES = (
 
 class WorkloadInfo(msgspec.Struct, frozen=True):
     facts: WorkloadFacts
-    code: str
     recipe: Recipe
     validation_recipe: Recipe
     target: float | None
@@ -43,11 +42,10 @@ class DescribeWorkload(Job[WorkloadInfo], frozen=True):
         workload.check()
         code = plugins.code_digest(type(workload))
         facts = WorkloadFacts(
-            self.spec.text, self.spec.name, values_of(workload), workload.score_name
+            self.spec.text, self.spec.name, values_of(workload), workload.score_name, code
         )
         return WorkloadInfo(
             facts=facts,
-            code=code,
             recipe=workload.recipe(training=True),
             validation_recipe=workload.recipe(training=False),
             target=workload.target,
@@ -90,7 +88,9 @@ class DescribeLoader(Job[LoaderInfo], frozen=True):
         )
         stored = {n: v for n, v in entry.options.items() if not options_of(cls)[n].runtime}
         digest = plugins.digest(cls.__qualname__, stored, entry.versions, entry.code)
-        return LoaderInfo(entry, digest, loader.search_space(self.tune_fidelity))
+        space = loader.search_space(self.tune_fidelity)
+        # What is stored comes first: it matters most, and changes what the rest should be.
+        return LoaderInfo(entry, digest, {n: space[n] for n in space if n in stored} | space)
 
     def _pipeline(self) -> LoaderInfo:
         make = plugins.make_pipeline(self.spec)

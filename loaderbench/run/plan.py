@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from loaderbench.analysis.prices import price_of
-from loaderbench.records import FORMAT, Curve, PageCache, Plan, Result, TargetOrigin
+from loaderbench.records import FORMAT, Curve, Plan, Result, TargetOrigin
 from loaderbench.run.machine import current_commit
 from loaderbench.run.privacy import public, public_options
 from loaderbench.run.setup import Setup
@@ -24,8 +24,8 @@ def new_plan(setup: Setup, target: float | None, origin: TargetOrigin | None) ->
         repeats=request.repeats,
         seed=request.seed,
         window_s=request.window,
-        page_cache=page_cache_state(setup),
-        exceeds_memory=_exceeds_memory(setup),
+        page_cache=setup.page_cache_state(),
+        exceeds_memory=setup.exceeds_memory(),
         audited=request.audit,
         price=price_of(setup.machine, request.price, request.instance),
         target=target,
@@ -79,14 +79,3 @@ def new_result(
         controls=[],
         curves=curves,
     )
-
-
-def page_cache_state(setup: Setup) -> PageCache:
-    if setup.request.page_cache != "auto":
-        return setup.request.page_cache
-    return "cold" if _exceeds_memory(setup) else "warm"
-
-
-def _exceeds_memory(setup: Setup) -> bool:
-    """Whether the whole source, or any loader's copy of the whole of it, would not fit."""
-    return bool(setup.data) and not all(map(setup.fits_in_memory, [None, *setup.contestants]))

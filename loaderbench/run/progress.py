@@ -67,11 +67,11 @@ class Progress(Observer):
     @contextlib.contextmanager
     def until(self, deadline: float) -> Iterator[None]:
         """Past this moment of the monotonic clock, the work in hand ends in a `TimeoutError`."""
-        self._deadline = deadline
+        outer, self._deadline = self._deadline, min(deadline, self._deadline)
         try:
             yield
         finally:
-            self._deadline = math.inf
+            self._deadline = outer
 
     def tick(self) -> None:
         if time.monotonic() > self._deadline:

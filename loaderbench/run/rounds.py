@@ -11,13 +11,11 @@ from msgspec.structs import replace
 
 from loaderbench.analysis.prediction import NO_OWN_CURVE
 from loaderbench.analysis.summary import summarise
-from loaderbench.data import page_cache
-from loaderbench.data.cache import files_in
 from loaderbench.errors import UsageError
 from loaderbench.jobs.launch import JobFailed
 from loaderbench.records import Failure, Result, Trial
 from loaderbench.run.control import ControlJob
-from loaderbench.run.estimate import curves_for
+from loaderbench.run.curves import learn_enough
 from loaderbench.run.monitor import Monitor
 from loaderbench.run.privacy import public
 from loaderbench.run.setup import Contestant, Setup
@@ -77,8 +75,10 @@ class Rounds:
         for row in summarise(self._result).loaders:
             if row.reason == NO_OWN_CURVE:
                 contestant = self._setup.contestants[row.index]
+                noted = {check.name for check in row.checks if check.outcome == "note"}
+                plan, own_order = self._result.plan, bool(noted - {"pixels", "fidelity"})
                 try:
-                    own = curves_for(self._setup, self._bench, self._result.plan, contestant)
+                    own = learn_enough(self._setup, self._bench, plan, contestant, own_order)
                     self._update(curves=[*self._result.curves, *own])
                 except JobFailed as failure:
                     self._fail(row.index, failure)
@@ -138,10 +138,7 @@ class Rounds:
         else:
             job = self._loader_job(self._setup.contestants[index], seed)
         if job.copy:
-            set_state = (
-                page_cache.evict if self._result.plan.page_cache == "cold" else page_cache.warm
-            )
-            set_state(files_in(job.copy), self._setup.progress.tick)
+            self._setup.set_page_cache(job.copy, self._result.plan.page_cache)
         trial = run_trial(self._setup, job, index, round)
         self._update(trials=[*self._result.trials, trial])
         return trial
@@ -156,7 +153,7 @@ class Rounds:
             seed=seed,
             loader=contestant.spec,
             copy=contestant.copy,
-            stop_score=None if plan.target is None or plan.to_end else plan.hardest,
+            stop_score=None if plan.target is None or plan.to_end else plan.goals[-1],
             inference=plan.inference,
             audited=plan.audited and not pipeline,
         )

@@ -12,12 +12,12 @@ from msgspec.structs import asdict, replace
 from loaderbench import plugins, specs, units
 from loaderbench.audit.job import Findings, ProbeJob
 from loaderbench.data import page_cache
-from loaderbench.data.cache import Cache, folder_bytes
+from loaderbench.data.cache import Cache, files_in, folder_bytes
 from loaderbench.data.copies import PrepareJob
 from loaderbench.errors import UsageError
 from loaderbench.jobs.job import Job
 from loaderbench.jobs.launch import Guard, JobFailed, Observer, launch
-from loaderbench.records import DataFacts, Entry, Prepared, Traits
+from loaderbench.records import DataFacts, Entry, PageCache, Prepared, Traits
 from loaderbench.run import describe
 from loaderbench.run.machine import core_versions, describe_machine
 from loaderbench.run.privacy import public, public_options
@@ -212,16 +212,24 @@ class Setup:
         finally:
             self.cache.release(key)
 
-    def fits_in_memory(self, contestant: Contestant | None) -> bool:
-        """Whether a loader's copy of the whole source, or else that source itself, would fit."""
-        assert self.data
-        facts, prepared = self.data.facts, contestant and contestant.entry.prepared
+    def exceeds_memory(self, only: Contestant | None = None) -> bool:
+        """Whether the whole source, or a loader's copy of the whole of it, would not fit."""
+        if not self.data:
+            return False
+        facts, contestants = self.data.facts, [only] if only else self.contestants
+        copies = [c.entry.prepared.disk_bytes for c in contestants if c.entry.prepared]
         # FFCV pads its file to whole pages, which must not be multiplied up with a small sample.
         padding = PADDING_BYTES * self.machine.cores
-        size = facts.size_bytes
-        if prepared:
-            size = max(prepared.disk_bytes - padding, min(size, prepared.disk_bytes))
-        return page_cache.fits(size * facts.source_train / facts.train)
+        largest = max(facts.size_bytes, max(copies, default=0) - padding)
+        return not page_cache.fits(largest * facts.source_train / facts.train)
+
+    def page_cache_state(self, only: Contestant | None = None) -> PageCache:
+        if self.request.page_cache != "auto":
+            return self.request.page_cache
+        return "cold" if self.exceeds_memory(only) else "warm"
+
+    def set_page_cache(self, copy: str, state: PageCache) -> None:
+        (page_cache.evict if state == "cold" else page_cache.warm)(files_in(copy), self.progress.tick)
 
     def bench(self, validation: str | None = None) -> Bench:
         return Bench(

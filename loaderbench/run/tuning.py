@@ -1,5 +1,6 @@
 """Searching each loader's settings with short probes, within a budget of time."""
 
+import contextlib
 import dataclasses
 import math
 import time
@@ -10,8 +11,6 @@ from msgspec.structs import replace
 from loaderbench import specs
 from loaderbench.analysis.prediction import epoch_s
 from loaderbench.analysis.search import Setting, leader, next_setting
-from loaderbench.data import page_cache
-from loaderbench.data.cache import files_in
 from loaderbench.errors import UsageError
 from loaderbench.jobs.launch import JobFailed
 from loaderbench.records import Search, Tried
@@ -66,6 +65,8 @@ class _Search:
             self._space = typed
         self._sizes = [len(values) for values in self._space.values()]
         self._contestants = {(0,) * len(self._sizes): start}
+        self._accepted: set[str] = set()  # the audit's notes on the setting that the user chose
+        self._too_slow: set[str] = set()
         for name, values in typed.items():  # A value that cannot be is the user's mistake.
             for value in values[1:]:
                 setup.contestant(specs.make(grid.name, start.spec.options | {name: value}))
@@ -74,23 +75,27 @@ class _Search:
         setup, budget_s = self._setup, self._setup.request.budget
         rates: dict[Setting, list[float]] = defaultdict(list)
         tried: list[Tried] = []
+        with contextlib.suppress(JobFailed):  # Needed anyway, so not the search's time.
+            setup.prepare(self._start)
         began, shortest_s = time.monotonic(), math.inf
+        self._ends = began + budget_s
         while (setting := next_setting(rates, self._sizes)) is not None:
             now = time.monotonic()
-            if tried and now + shortest_s > began + budget_s:
+            if tried and now + shortest_s > self._ends:
                 break
             spec = self._spec(setting)
-            left = f"{max(0, began + budget_s - now):.0f} s of its budget left"
+            left = f"{max(0, self._ends - now):.0f} s of its budget left"
             setup.progress.stage(f"Trying {spec.text} · {left}")
             try:
-                with setup.progress.until(began + budget_s):
+                with setup.progress.until(self._ends):
                     rate = self._probe(setting, len(tried))
             except TimeoutError:
                 break
             rates[setting] = [*rates[setting], rate] if rate else []
             tried.append(Tried(public(spec.text), rate))
             shortest_s = min(shortest_s, time.monotonic() - now)
-        search = Search(index, math.prod(self._sizes), budget_s, time.monotonic() - began, tried)
+        spent_s, complete = time.monotonic() - began, setting is None and not self._too_slow
+        search = Search(index, math.prod(self._sizes), budget_s, spent_s, tried, complete)
         best = leader(rates)
         return self._start if best is None else self._contestants[best], search
 
@@ -109,16 +114,15 @@ class _Search:
             contestant = self._contestants[setting]
             if not contestant.running:
                 return None
-            setup.prepare(contestant)
+            if not self._converted(contestant):
+                return None
             assert contestant.copy
-            state = setup.request.page_cache
-            warm = state == "warm" or (state == "auto" and setup.fits_in_memory(contestant))
-            bring = page_cache.warm if warm else page_cache.evict
-            bring(files_in(contestant.copy), setup.progress.tick)
+            state = setup.page_cache_state(contestant)
+            setup.set_page_cache(contestant.copy, state)
             job = TrialJob(
                 bench=replace(setup.bench(), window_s=PROBE_SHARE * setup.request.window),
                 feeder="loader",
-                goal="probe" if warm else "cold",
+                goal="probe" if state == "warm" else "cold",
                 seed=seed,
                 loader=contestant.spec,
                 copy=contestant.copy,
@@ -128,11 +132,22 @@ class _Search:
         except (JobFailed, UsageError) as error:
             setup.progress.say(f"{self._spec(setting).text} failed: {str(error).splitlines()[0]}")
             return None
-        allowed = (
-            "pass",
-            "unjudged",
-            *["note"] * (setup.request.tune_fidelity or not any(setting)),
-        )
-        if any(check.outcome not in allowed for check in measured.checks):
+        noted = {check.name for check in measured.checks if check.outcome == "note"}
+        if not any(setting):
+            self._accepted = noted
+        unfair = any(check.outcome == "fail" for check in measured.checks)
+        if unfair or (noted - self._accepted and not setup.request.tune_fidelity):
             return None
         return setup.data.facts.train / epoch_s(measured.timing, setup.data.facts.train)
+
+    def _converted(self, contestant: Contestant) -> bool:
+        """Another stored form gets half of the time left, so that other options get their turn."""
+        if contestant.copy or contestant.stored in self._too_slow:
+            return bool(contestant.copy)
+        try:
+            with self._setup.progress.until((time.monotonic() + self._ends) / 2):
+                self._setup.prepare(contestant)
+        except TimeoutError:
+            self._setup.progress.say(f"{contestant.spec.text} converts too slowly for the budget.")
+            self._too_slow.add(contestant.stored)
+        return contestant.stored not in self._too_slow

@@ -1,7 +1,6 @@
 """The trained model's latency for one item, from its stored bytes to an answer on the host."""
 
 import random
-from collections.abc import Callable
 from time import perf_counter
 
 from loaderbench.dataset import Dataset
@@ -14,9 +13,7 @@ FEWEST_ITEMS, MOST_ITEMS = 30, 10_000
 ENOUGH_S = 2.0
 
 
-def mean_latency_s(
-    step: ModelStep, items: Dataset, recipe: Recipe, progress: Callable[[], None]
-) -> float:
+def mean_latency_s(step: ModelStep, items: Dataset, recipe: Recipe) -> float:
     batcher, draw = Batcher(items.schema, recipe), random.Random(0)
     step.model.eval()
 
@@ -32,5 +29,4 @@ def mean_latency_s(
     while count < FEWEST_ITEMS or (count < MOST_ITEMS and total_s < ENOUGH_S):
         total_s += one_s()
         count += 1
-        progress()
     return total_s / count

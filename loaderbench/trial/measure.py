@@ -60,7 +60,7 @@ class Measurement:
             link.scratch,
         )
         self._data = Dataset.load(Path(bench.scan, "train")) if bench.scan else None
-        self._workers = usable_cores()
+        self._workers, self._prefetch = usable_cores(), 2
         self._epoch_samples = 0.0  # unknown
         self._open = self._feeder()
         self._own_threads()
@@ -100,17 +100,19 @@ class Measurement:
             epoch_samples=int(self._epoch_samples),
             batch_size=feed.batch_size,
             workers=self._workers,
+            prefetch=self._prefetch,
             length_s=self._job.bench.window_s,
         ).run()
 
     def _score(self) -> float:
         assert isinstance(self._step, ModelStep)
-        return self._step.score(self._validation)
+        return self._step.score(self._validation, self._link.progress)
 
     def _inference_s(self) -> float:
         assert isinstance(self._step, ModelStep) and self._job.bench.scan
         items = Dataset.load(Path(self._job.bench.scan, "validation"))
-        return mean_latency_s(self._step, items, self._workload.recipe(False), self._link.progress)
+        with self._link.patient():  # A compiled model is compiled again for a batch of one.
+            return mean_latency_s(self._step, items, self._workload.recipe(False))
 
     def _feeder(self) -> Callable[[], Iterator[Iterable[Any]]]:
         """A function that opens what feeds the trial."""
@@ -131,6 +133,7 @@ class Measurement:
         loader.import_library()
         loader.import_steps(feed.recipe)
         self._workers, self._epoch_samples = loader.workers, len(data)
+        self._prefetch = getattr(loader, "prefetch", self._prefetch)
         copy = open_copy(job.copy, data)
         return lambda: loader.epochs(copy, feed)
 

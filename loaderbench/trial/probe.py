@@ -41,6 +41,7 @@ class Probe:
     epoch_samples: int
     batch_size: int
     workers: int
+    prefetch: int  # batches that a worker may queue
     length_s: float
 
     def run(self) -> Timing:
@@ -56,7 +57,8 @@ class Probe:
         needed = sum(self._samples_in(span, pace) for span in spans)
         while self.epoch_samples > WHOLE_EPOCH_PREMIUM * needed:
             if self._left < needed:  # An epoch's end would weigh too much in a short stretch.
-                while self._left > 0:
+                ended = len(self.clock.epoch_ends_s)
+                while len(self.clock.epoch_ends_s) == ended:
                     self._take(step=False)
                 self._run(SETTLING)
             if timing := self._stretch():
@@ -105,7 +107,8 @@ class Probe:
         saved_s = max(0, evaluation_s - added_s) * (1 - 1 / EVALUATIONS_AN_EPOCH)
         clock.last_reading()
         # At an epoch's real end the workers are idle. Here they are once their queues are full.
-        time.sleep(self._loader_pace * self._samples_in(EMPTYING, self._loader_pace))
+        queued = min(self._left, self.prefetch * max(1, self.workers) * self.batch_size)
+        time.sleep(self._loader_pace * max(0, queued))
         change_adds_s = self._added_s(self._begin_epoch, pace)
         probed = Probed(
             evaluation_s,

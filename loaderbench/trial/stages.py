@@ -13,8 +13,7 @@ import numpy as np
 
 from loaderbench import plugins
 from loaderbench.contracts import Copy
-from loaderbench.data import page_cache
-from loaderbench.data.cache import files_in, folder_bytes
+from loaderbench.data.cache import folder_bytes
 from loaderbench.data.copies import open_copy
 from loaderbench.dataset import Dataset, Integers
 from loaderbench.host import map_over_cores, usable_cores
@@ -41,10 +40,13 @@ class StagesJob(Job[Stages], frozen=True):
         with link.importing():
             loader = plugins.make_loader(self.loader)
             loader.import_library()
+            loader.import_steps(self.recipe)
         data = Dataset.load(Path(self.scan, "train"))
         workers = max(1, loader.workers)
-        (page_cache.evict if self.cold else page_cache.warm)(files_in(self.copy), link.progress)
-        read_ms = _read_ms(open_copy(self.copy, data), workers, self.seconds)
+        copy = open_copy(self.copy, data)
+        # A copy may be padded. And from memory, more threads would only wait for each other.
+        size = min(folder_bytes(Path(copy.location)), loader.expected_bytes(data))
+        read_ms = _read_ms(copy, max(1, size // len(data)), workers if self.cold else 1, self.seconds)
         if not data.images:
             return Stages(read_ms, 0)
         few = data.take(_affordable(data))
@@ -52,9 +54,8 @@ class StagesJob(Job[Stages], frozen=True):
         return Stages(read_ms, decode and _cpu_ms(decode, len(few), workers, self.seconds))
 
 
-def _read_ms(copy: Copy, workers: int, seconds: float) -> float:
+def _read_ms(copy: Copy, sample_bytes: int, workers: int, seconds: float) -> float:
     """Reads of a sample's size, in random order, from a thread a worker. None is read twice."""
-    sample_bytes = max(1, folder_bytes(Path(copy.location)) // copy.samples)
     reads, until = _reads(copy, sample_bytes), time.perf_counter() + seconds
 
     def read(_: int) -> tuple[float, int]:

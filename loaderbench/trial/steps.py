@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 
@@ -95,10 +95,10 @@ class ModelStep(Step):
             raise Diverged(f"the loss is {'NaN' if math.isnan(loss) else loss}: training diverged")
         return busy_s
 
-    def score(self, validation: Batch) -> float:
+    def score(self, validation: Batch, progress: Callable[[], None] = lambda: None) -> float:
         self.model.eval()
         with torch.no_grad(), self._autocast():
-            score = self._workload.score(self.model, self._batches(validation))
+            score = self._workload.score(self.model, self._batches(validation, progress))
         self.model.train()
         if not math.isfinite(score):
             raise Diverged(f"the score is {score}: training diverged")
@@ -116,9 +116,10 @@ class ModelStep(Step):
             self._workload.answer(self.model, self.device.put(batch))
         self.device.finish()
 
-    def _batches(self, whole: Batch) -> Iterator[Batch]:
+    def _batches(self, whole: Batch, progress: Callable[[], None]) -> Iterator[Batch]:
         size = self._workload.batch_size
         for start in range(0, len(whole["id"]), size):
+            progress()
             yield self.device.put(rows_of(whole, start, start + size))
 
     def _autocast(self) -> torch.autocast:

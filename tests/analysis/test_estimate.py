@@ -8,6 +8,7 @@ from made_up import TARGET, TRAIN, Planted
 from msgspec.structs import replace
 
 from loaderbench import records as r
+from loaderbench.analysis.gate import check
 from loaderbench.analysis.summary import summarise
 from loaderbench.report import sentences
 from loaderbench.report.exports import FORMATS, export
@@ -46,7 +47,7 @@ def test_the_time_adds_start_up_samples_evaluations_and_changes_of_epoch():
 def test_a_time_has_the_seeds_spread_in_its_interval_and_a_ratio_has_not():
     summary = estimate([Planted("a"), Planted("b", rate=1350)], [curve(5400), curve(6600)])
     time, ratio = summary.loaders[0].metrics["tta_equal_s"], summary.loaders[1].versus.ratio
-    assert time.high / time.value > 1.2 and ratio.high / ratio.value < 1.01
+    assert time.high / time.value > 1.2 and ratio.high / ratio.value < 1.04
     assert summary.verdict.best == ["a"]
 
 
@@ -80,6 +81,12 @@ def test_a_loader_whose_data_differs_never_borrows_the_others_count():
 def test_a_training_that_missed_leaves_only_a_lower_bound(counts, status):
     (row,) = estimate([Planted("a")], [curve(count) for count in counts]).loaders
     assert (row.status, row.metrics["tta_equal_s"].high) == (status, math.inf)
+
+
+def test_the_gate_sees_an_estimate_that_needs_far_more_samples():
+    before, now = (estimate([Planted("a")], [curve(count)] * 2) for count in (3000, 7500))
+    assert check(before, before, 0.05).exit_status == 0
+    assert check(before, now, 0.05).broken == ["a needs about 7,500 samples, up from 3,000."]
 
 
 def test_every_output_calls_an_estimate_an_estimate(tmp_path):

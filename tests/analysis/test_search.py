@@ -48,4 +48,5 @@ def test_the_default_is_kept_where_nothing_matters():
 def test_a_setting_that_fails_never_wins_and_is_not_tried_again():
     best, rates = search({(0,): 100, (2,): 120}.get, [3])
     assert (best, rates[1,]) == ((2,), [])
-    assert search(lambda setting: None) == (None, {(0, 0, 0, 0): []})
+    assert search({(1,): 50}.get, [2])[0] == (1,)
+    assert search(lambda setting: None)[0] is None

@@ -127,6 +127,13 @@ def test_numbers_name_the_folders_that_are_named_by_numbers(photos):
     assert list(map(validation(root).get, NAMES)) == ["2", "10", "0", "1"]
 
 
+def test_numbers_are_not_matched_to_other_folders_by_guessing_their_order(photos):
+    root = photos(*(f"train/c{n}/1.jpg" for n in (0, 1, 10, 2)), *(f"val/{name}" for name in NAMES))
+    write_list(root / "val.txt", [2, 3, 0, 1])
+    with pytest.raises(UsageError, match="is unknown"):
+        validation(root)
+
+
 def test_with_all_classes_numbers_must_fit_the_known_first_images(tmp_path):
     places = dict(zip((65, 970, 230, 809), KNOWN.values(), strict=True))
     classes = [places.get(number, f"n{number:08}") for number in range(1000)]

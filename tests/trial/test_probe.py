@@ -58,7 +58,7 @@ class World:
 
     def predicted_s(self):
         samples = self.batches * BATCH
-        timing = self.run(lambda *own: probe.Probe(*own, LINK.progress, samples, BATCH, 2, 3).run())
+        timing = self.run(lambda *own: probe.Probe(*own, LINK.progress, samples, BATCH, 2, 2, 3).run())
         trial = predicted(
             Trial(0, 0, 0, timing, None, [], False), [Point(EPOCHS * samples, 0)], samples
         )
@@ -87,6 +87,12 @@ def test_a_queue_filled_during_start_up_does_not_flatter_the_rate():
 def test_a_deep_queue_is_credited_with_the_work_it_does_during_evaluations(depth):
     world = World(400, load_s=0.02, step_s=0.01, depth=depth, evaluate_s=0.6)
     assert world.predicted_s() == pytest.approx(world.trained_s(), rel=0.03)
+
+
+def test_a_probe_ends_although_the_loader_drops_samples():
+    world = World(130, load_s=0.0015, step_s=0.03)
+    timing = world.run(lambda *own: probe.Probe(*own, LINK.progress, 1305, BATCH, 2, 2, 3).run())
+    assert timing.epoch_ends_s and world.now < 10
 
 
 def test_a_probe_of_long_epochs_takes_seconds():

@@ -13,6 +13,8 @@ from loaderbench.errors import UsageError
 
 RECORD_BYTES = 1 + 3 * 32 * 32
 CLASSES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
+# The source is raw, so no loader should pay for undoing a compression that was added here.
+STORED = [cv2.IMWRITE_PNG_COMPRESSION, 0, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
 BATCHES = [*(f"data_batch_{number}.bin" for number in range(1, 6)), "test_batch.bin"]
 
 
@@ -41,7 +43,7 @@ class Cifar(Reader):
         records = _records(file)
         for row in places[:, 0]:
             red, green, blue = records[row, 1:].reshape(3, 32, 32)
-            yield cv2.imencode(".png", cv2.merge([blue, green, red]))[1].tobytes()
+            yield cv2.imencode(".png", cv2.merge([blue, green, red]), STORED)[1].tobytes()
 
 
 def _records(file: Path) -> NDArray[np.uint8]:
