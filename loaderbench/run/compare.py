@@ -15,6 +15,7 @@ from loaderbench.records import Failure, Plan, Result
 from loaderbench.run import folder as folders
 from loaderbench.run import tuning
 from loaderbench.run.curves import check_premise, learn_enough
+from loaderbench.run.forecast import forecast
 from loaderbench.run.plan import new_plan, new_result
 from loaderbench.run.progress import Progress
 from loaderbench.run.request import Request
@@ -55,7 +56,7 @@ def run_comparison(request: Request, progress: Progress) -> list[Run]:
     with setups[0].cache.in_use(), contextlib.ExitStack() as locks:
         planned: list[tuple[Bench, Result]] = []
         for setup in setups:
-            planned.append(_plan(setup, grids, planned[0][1].plan if planned else None))
+            planned.append(_plan(setup, grids, planned[0][1].plan if planned else None, len(setups)))
         top = folders.new_folder(request, planned[0][1].workload.name)
         begun = []
         for number, (setup, (bench, result)) in enumerate(zip(setups, planned, strict=True), 1):
@@ -72,7 +73,7 @@ def run_comparison(request: Request, progress: Progress) -> list[Run]:
         return _finish(begun, top)
 
 
-def _plan(setup: Setup, grids: list[specs.Spec], first: Plan | None) -> tuple[Bench, Result]:
+def _plan(setup: Setup, grids: list[specs.Spec], first: Plan | None, points: int) -> tuple[Bench, Result]:
     """All that comes before the rounds. The points of a grid take the `first` one's target."""
     request, bench = setup.request, _bench(setup)
     if estimate := request.measure == "estimate":
@@ -80,6 +81,7 @@ def _plan(setup: Setup, grids: list[specs.Spec], first: Plan | None) -> tuple[Be
     with setup.preloading():
         target, origin = (first.target, first.target_origin) if first else (None, None)
         if request.has_target and not first:
+            forecast(setup, bench, points)
             target, origin = choose_target(setup, bench)
         if request.tune:
             tuning.add_tuned(setup, grids)

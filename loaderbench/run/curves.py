@@ -8,7 +8,7 @@ from loaderbench import plugins
 from loaderbench.analysis.metrics import reached
 from loaderbench.errors import UsageError
 from loaderbench.records import Curve, Plan, Point
-from loaderbench.run.setup import Contestant, Setup, own_code
+from loaderbench.run.setup import Contestant, Setup
 from loaderbench.trial.job import Bench, TrialJob
 
 TRAININGS = 2
@@ -37,10 +37,7 @@ def learn(
     workload, facts = setup.workload, setup.data.facts
     seed = (setup.request.seed + number * SEEDS_APART) % 2**30
     feeder = contestant and (contestant.stored, own_order and contestant.entry.options)
-    model = (workload.facts.name, workload.facts.options, workload.facts.code)
-    recipes = (workload.recipe, workload.validation_recipe)
-    work = (facts.fingerprint, model, recipes, own_code(), setup.device)
-    stem = f"curve-{plugins.digest(work, feeder, seed)}"
+    stem = f"curve-{plugins.digest(setup.training_digest(), feeder, seed)}"
     entry = None if contestant is None else setup.contestants.index(contestant)
     for item in sorted(Path(setup.cache.root).glob(f"{stem}-*")):
         found = setup.cache.find(item.name, _Learnt)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -231,6 +232,13 @@ class Setup:
     def set_page_cache(self, copy: str, state: PageCache) -> None:
         (page_cache.evict if state == "cold" else page_cache.warm)(files_in(copy), self.progress.tick)
 
+    def training_digest(self) -> str:
+        """Of everything but the loader and the seed that decides what a training learns."""
+        assert self.data
+        facts, recipes = self.workload.facts, (self.workload.recipe, self.workload.validation_recipe)
+        model = (facts.name, facts.options, facts.code, _state_of_folders(facts.options))
+        return plugins.digest(self.data.facts.fingerprint, model, recipes, own_code(), self.versions, self.device)
+
     def bench(self, validation: str | None = None) -> Bench:
         return Bench(
             workload=self.workload_spec,
@@ -243,6 +251,13 @@ class Setup:
             model_threads=self.machine.model_threads,
             window_s=self.request.window,
         )
+
+
+def _state_of_folders(options: dict[str, Any]) -> list[tuple[str, int]]:
+    """An option may name a file or a folder of weights, whose content can change."""
+    paths = [value for value in options.values() if isinstance(value, str) and os.path.exists(value)]  # noqa: PTH110
+    files = (file for path in paths for file in [path, *files_in(path)])
+    return [(file, os.lstat(file).st_mtime_ns) for file in files]
 
 
 def loaders_named(loaders: str | None, progress: Progress) -> str:
@@ -263,5 +278,5 @@ def loaders_named(loaders: str | None, progress: Progress) -> str:
 def own_code() -> str:
     """A digest of the parts of loaderbench that run inside a trial or the audit."""
     package = Path(plugins.__file__).parent
-    patterns = ("*.py", "audit/*.py", "images/*.py", "trial/*.py")
+    patterns = ("*.py", "audit/*.py", "images/*.py", "loaders/*.py", "trial/*.py", "workloads/*.py")
     return plugins.digest([f.read_bytes() for p in patterns for f in sorted(package.glob(p))])

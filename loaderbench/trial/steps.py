@@ -4,6 +4,7 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Iterator
+from typing import cast
 
 import torch
 
@@ -55,15 +56,16 @@ class ModelStep(Step):
         super().__init__(device)
         torch.manual_seed(seed)
         self.model = workload.build_model(data).to(device.name)
-        self.model.to(memory_format=torch.channels_last)
-        if workload.compile:
-            self.model.compile()
+        if all(tensor.ndim < 5 for tensor in (*self.model.parameters(), *self.model.buffers())):
+            self.model.to(memory_format=torch.channels_last)
         self._workload = workload
         mixed = (
             device.name == "cuda" if workload.precision == "auto" else workload.precision == "mixed"
         )
         self._half = device.half if mixed else None
         self._optimizer = workload.build_optimizer(self.model)
+        if workload.compile:  # Module.compile leaves a plain Sequential alone in torch 2.11.
+            self.model = cast(torch.nn.Module, torch.compile(self.model))
         self._scaler = torch.amp.GradScaler(device.name, enabled=self._half is torch.float16)
         self._schedule_samples = workload.epochs * data.train
         self._samples = 0

@@ -17,7 +17,7 @@ def test_an_estimate_trains_twice_for_all_and_again_only_for_a_lossy_copy():
     assert [(row["status"], row["estimated"]) for row in printed["loaders"]] == [("ok", True)] * 2
     curves = loaderbench.load(printed["result"]).result.curves
     assert [curve.entry for curve in curves] == [None, None, 1, 1]
-    assert done.stderr.count("Untimed training") == 4
+    assert done.stderr.count("Untimed training") == 4 and "long run" not in done.stderr
 
     easier = run("compare", "--loaders", "torch", *flags, "--target", 0.42)
     assert "Untimed training" not in easier.stderr

@@ -143,15 +143,15 @@ def test_with_all_classes_numbers_must_fit_the_known_first_images(tmp_path):
     # Another order of exactly 0 to 999, which nothing but the known images can expose.
     rows = (f"ILSVRC2012_val_{n + 1:08}.JPEG {(489 + n) % 1000}\n" for n in range(1000))
     (tmp_path / "val.txt").write_text("".join(rows))
-    with pytest.raises(UsageError, match="what they stand for is unknown"):
+    with pytest.raises(UsageError, match="stand for is unknown"):
         flat_validation(tmp_path / "val", NAMES, classes, tmp_path)
 
 
 @pytest.mark.parametrize(
     ("labels", "row", "message"),
     [
-        ([3, 1, 2, 1], "{} {}\n", "what they stand for is unknown"),  # the devkit's ids
-        ([1, 2, 1, 2], "{} {}\n", "what they stand for is unknown"),  # from 0, or from 1?
+        ([3, 1, 2, 1], "{} {}\n", "stand for is unknown"),  # the devkit's ids
+        ([1, 2, 1, 2], "{} {}\n", "stand for is unknown"),  # from 0, or from 1?
         ([1, 2, 3, 4], "{:.23} {}\n", "no row names an image"),  # Kaggle's val.txt counts lines.
         (TRUTH[:3], "{} {}\n", f"no label for {NAMES[3]}"),
         (["snake", *TRUTH[1:]], "{} {}\n", 'the label "snake"'),

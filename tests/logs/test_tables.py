@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import loaderbench
 from loaderbench.errors import UsageError
 from loaderbench.logs import files
 from loaderbench.logs.log import Choices
@@ -163,3 +164,14 @@ def test_a_log_past_the_limit_is_refused_unread():
         files.read_log(Path("huge.csv"), Choices())
     with pytest.raises(UsageError, match="may have 1,000,000 lines"):
         read(CSV + "\n" * 1_000_000)
+
+
+def test_equal_lengths_of_epochs_are_not_taken_for_the_time_since_the_start():
+    with pytest.raises(UsageError, match="same in every row"):
+        read("epoch,time,val_acc\n1,12s,80\n2,12s,90\n3,12s,95\n")
+
+
+def test_a_loss_does_not_meet_a_target_that_is_meant_for_an_accuracy():
+    Path("log.csv").write_text("seconds,train_acc,val_loss\n10,80,1.2\n20,95,0.4\n")
+    with pytest.raises(UsageError, match="meant for another score"):
+        loaderbench.score("log.csv", 94)
