@@ -9,6 +9,7 @@ pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available()
 
 TINY = "synthetic[samples=4096,classes=3,width=32,height=32]"
 DETECTOR = "coco[backbone=resnet18,weights=none,size=64,width=64,depth=1,optimizer=adam,lr=0.002"
+EXTRAS = {"squad": "transformers", "coco": "pycocotools"}
 CASES = {
     "cifar10[epochs=10]": (TINY, 0.6),
     "cifar10[epochs=10,width=16,compile=true]": (TINY, 0.6),
@@ -20,6 +21,7 @@ CASES = {
 
 @pytest.mark.parametrize("workload", CASES)
 def test_a_workload_learns_and_answers(workload):
+    pytest.importorskip(EXTRAS.get(workload.partition("[")[0], "torch"))
     data, target = CASES[workload]
     options = {"device": "cuda", "repeats": 1, "window": 1, "inference": True}
     summary = loaderbench.compare(
