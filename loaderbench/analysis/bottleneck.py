@@ -10,6 +10,7 @@ from loaderbench.records import Result
 
 BUSY = 0.9  # MLPerf Storage's bar for an accelerator
 HARDLY_WAITING = 0.1
+SPARE = 0.8  # of the step's time
 
 Cause = Literal["model", "storage", "decoding", "library", "decoding or library"]
 
@@ -50,6 +51,10 @@ def diagnose(row: Row, ceiling: dict[str, Estimate], result: Result) -> Diagnosi
         "decoding or library" if stages.decode_ms is None else "library": library_ms,
     }
     cause = max(parts, key=parts.__getitem__)
+    # Workers that could decode faster than the step consumes are stalled, as at an epoch's change.
+    least_ms = max(whole_ms / parallel, (whole_ms + step_cpu_ms) / result.machine.cores)
+    if cause == "decoding" and least_ms < SPARE * 1000 / top:
+        cause = "library"
     # On the CPU, workers may slow the model without ever keeping it waiting.
     crowded = waiting < HARDLY_WAITING and step_cpu_ms > loader_cpu_ms
     if result.plan.step != "none" and (of_ceiling >= BUSY or crowded):

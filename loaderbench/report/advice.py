@@ -16,7 +16,10 @@ from loaderbench.report.sentences import names
 _REMEDIES: dict[Cause, str] = {
     "storage": "Use a faster disk, more workers, or a smaller copy (max_side).",
     "decoding": "Use more cores, or store the images as pixels (mode=raw) or shrunk (max_side).",
-    "library": 'Try its other settings with "loaderbench tune", or another library.',
+    "library": (
+        "That is its own code, or stalls such as refilling its queue at each epoch. Try "
+        '"loaderbench tune", or another library.'
+    ),
     "decoding or library": 'Try its other settings with "loaderbench tune".',
 }
 

@@ -40,6 +40,11 @@ def test_the_slowest_stage_is_named(planted, cause):
     assert summary.diagnosis(summary.loaders[0]).bottleneck == cause
 
 
+def test_decoding_is_not_blamed_where_the_workers_could_keep_up():
+    summary = summary_of(loader(2400, 0.5, 0.01, 0.18), waiting=0.2)
+    assert summary.diagnosis(summary.loaders[0]).bottleneck == "library"
+
+
 def test_cores_needed_are_the_cpu_time_at_nine_tenths_of_an_accelerators_rate():
     summary = summary_of(loader(1000, 2.0, 0.02, 1.4))
     needed = summary.diagnosis(summary.loaders[0]).cores_needed
