@@ -14,7 +14,7 @@ from platformdirs import user_cache_dir
 
 from loaderbench import plugins
 from loaderbench.audit.order import check_delivery, check_mixing
-from loaderbench.contracts import Batch, Feed
+from loaderbench.contracts import Batch, Feed, ReadAhead
 from loaderbench.data.copies import open_copy
 from loaderbench.dataset import Dataset
 from loaderbench.host import usable_cores
@@ -60,7 +60,7 @@ class Measurement:
             link.scratch,
         )
         self._data = Dataset.load(Path(bench.scan, "train")) if bench.scan else None
-        self._workers, self._prefetch = usable_cores(), 2
+        self._workers, self._read_ahead = usable_cores(), ReadAhead()
         self._epoch_samples = 0.0  # unknown
         self._open = self._feeder()
         self._own_threads()
@@ -100,7 +100,7 @@ class Measurement:
             epoch_samples=int(self._epoch_samples),
             batch_size=feed.batch_size,
             workers=self._workers,
-            prefetch=self._prefetch,
+            read_ahead=self._read_ahead,
             length_s=self._job.bench.window_s,
         ).run()
 
@@ -133,7 +133,7 @@ class Measurement:
         loader.import_library()
         loader.import_steps(feed.recipe)
         self._workers, self._epoch_samples = loader.workers, len(data)
-        self._prefetch = getattr(loader, "prefetch", self._prefetch)
+        self._read_ahead = loader.read_ahead()
         copy = open_copy(job.copy, data)
         return lambda: loader.epochs(copy, feed)
 

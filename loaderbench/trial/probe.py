@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from loaderbench.contracts import Batch
+from loaderbench.contracts import Batch, ReadAhead
 from loaderbench.records import EVALUATIONS_AN_EPOCH, Probed, Timing
 from loaderbench.trial.loop import Clock, next_epoch
 
@@ -25,6 +25,7 @@ SETTLING = _Span(0.05, 1)
 STRETCH = _Span(0.5, 3)
 RECOVERY = _Span(0.08, 2)
 STILL_AHEAD = 0.8  # of the usual pace
+NEAR_THE_LIMIT = 0.5  # A loader that is twice as fast as the step hardly shows in its pace.
 # Whole epochs need no assumption, so they are used even where they take this much longer.
 WHOLE_EPOCH_PREMIUM = 1.3
 
@@ -41,7 +42,7 @@ class Probe:
     epoch_samples: int
     batch_size: int
     workers: int
-    prefetch: int  # batches that a worker may queue
+    read_ahead: ReadAhead
     length_s: float
 
     def run(self) -> Timing:
@@ -55,16 +56,25 @@ class Probe:
         pace = self._pace(SETTLING)
         spans = (SETTLING, STRETCH, RECOVERY, RECOVERY)
         needed = sum(self._samples_in(span, pace) for span in spans)
-        while self.epoch_samples > WHOLE_EPOCH_PREMIUM * needed:
-            if self._left < needed:  # An epoch's end would weigh too much in a short stretch.
-                ended = len(self.clock.epoch_ends_s)
-                while len(self.clock.epoch_ends_s) == ended:
-                    self._take(step=False)
-                self._run(SETTLING)
+        # A shuffle buffer slows an epoch's start as it fills, and speeds its end as it empties.
+        matters = self._loader_pace > NEAR_THE_LIMIT * pace
+        uneven = self.read_ahead.samples * max(1, self.workers) * matters
+        while self.epoch_samples > WHOLE_EPOCH_PREMIUM * needed + 2 * uneven:
+            self._skip_to_middle(uneven, needed + uneven)
             if timing := self._stretch():
                 return timing
             needed *= 2  # The first look at the pace was too slow.
         return self._whole_epochs()
+
+    def _skip_to_middle(self, before: int, after: int) -> None:
+        """To where an epoch has at least so many samples behind it, and so many to come."""
+        batches, ended = self.clock.batches, len(self.clock.epoch_ends_s)
+        while self._left < after and len(self.clock.epoch_ends_s) == ended:
+            self._take(step=False)
+        for _ in range(math.ceil((before - (self.epoch_samples - self._left)) / self.batch_size)):
+            self._take(step=False)
+        if self.clock.batches > batches:
+            self._run(SETTLING)
 
     def _whole_epochs(self) -> Timing:
         """The real schedule, from one evaluation to the same point of a later epoch."""
@@ -107,7 +117,7 @@ class Probe:
         saved_s = max(0, evaluation_s - added_s) * (1 - 1 / EVALUATIONS_AN_EPOCH)
         clock.last_reading()
         # At an epoch's real end the workers are idle. Here they are once their queues are full.
-        queued = min(self._left, self.prefetch * max(1, self.workers) * self.batch_size)
+        queued = min(self._left, self.read_ahead.batches * max(1, self.workers) * self.batch_size)
         time.sleep(self._loader_pace * max(0, queued))
         change_adds_s = self._added_s(self._begin_epoch, pace)
         probed = Probed(

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loaderbench.analysis.prediction import predicted
+from loaderbench.contracts import ReadAhead
 from loaderbench.records import Point, Trial
 from loaderbench.trial import loop, probe
 
@@ -18,7 +19,7 @@ BATCH, EPOCHS = 10, 12
 class World:
     """A producer that runs up to `depth` batches ahead of the step, and stops at an epoch's end."""
 
-    def __init__(self, batches, load_s, step_s, depth=4, evaluate_s=0.0, change_s=0.0, ready=0):
+    def __init__(self, batches, load_s, step_s, depth=4, evaluate_s=0.0, change_s=0.0, ready=0, buffer=0):
         vars(self).update(locals())
         self.now = 0.0
 
@@ -32,7 +33,8 @@ class World:
         for index in range(self.batches):
             if number or index >= self.ready:  # The first ones may be made during start-up.
                 room = taken[index - self.depth] if index >= self.depth else 0
-                made = max(made, room) + self.load_s
+                reads = (index < self.buffer) + (index < self.batches - self.buffer)
+                made = max(made, room) + self.load_s * (0.7 + 0.3 * reads)
             self.now = max(self.now, made)
             taken.append(self.now)
             yield {"id": range(BATCH)}
@@ -57,8 +59,8 @@ class World:
         return self.run(train).evaluations[-1].time_s
 
     def predicted_s(self):
-        samples = self.batches * BATCH
-        timing = self.run(lambda *own: probe.Probe(*own, LINK.progress, samples, BATCH, 2, 2, 3).run())
+        samples, ahead = self.batches * BATCH, ReadAhead(2, self.buffer * BATCH // 2)
+        timing = self.run(lambda *own: probe.Probe(*own, LINK.progress, samples, BATCH, 2, ahead, 3).run())
         trial = predicted(
             Trial(0, 0, 0, timing, None, [], False), [Point(EPOCHS * samples, 0)], samples
         )
@@ -89,9 +91,15 @@ def test_a_deep_queue_is_credited_with_the_work_it_does_during_evaluations(depth
     assert world.predicted_s() == pytest.approx(world.trained_s(), rel=0.03)
 
 
+@pytest.mark.parametrize("batches", [250, 2000])
+def test_a_shuffle_buffer_that_is_still_filling_does_not_set_the_pace(batches):
+    world = World(batches, load_s=0.03, step_s=0.005, buffer=100)
+    assert world.predicted_s() == pytest.approx(world.trained_s(), rel=0.02)
+
+
 def test_a_probe_ends_although_the_loader_drops_samples():
     world = World(130, load_s=0.0015, step_s=0.03)
-    timing = world.run(lambda *own: probe.Probe(*own, LINK.progress, 1305, BATCH, 2, 2, 3).run())
+    timing = world.run(lambda *own: probe.Probe(*own, LINK.progress, 1305, BATCH, 2, ReadAhead(), 3).run())
     assert timing.epoch_ends_s and world.now < 10
 
 
