@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from loaderbench.analysis import gate
-from loaderbench.analysis.workload_grid import Grid
 from loaderbench.analysis.summary import Summary, Verdict, summarise
+from loaderbench.analysis.workload_grid import Grid
 from loaderbench.errors import UsageError
 from loaderbench.store import read_result, result_file
 

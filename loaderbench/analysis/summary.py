@@ -9,7 +9,7 @@ import msgspec
 from loaderbench.analysis.bottleneck import BUSY, Diagnosis, diagnose
 from loaderbench.analysis.payback import costs
 from loaderbench.analysis.reads import no_verdict_reason
-from loaderbench.analysis.rows import Row, make_rows, doubt
+from loaderbench.analysis.rows import Row, doubt, make_rows
 from loaderbench.analysis.stats import Estimate, rank
 from loaderbench.records import Result
 

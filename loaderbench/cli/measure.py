@@ -7,8 +7,8 @@ import typer
 from typer import Option
 
 if TYPE_CHECKING:
-    from loaderbench.analysis.workload_grid import Grid
     from loaderbench.analysis.summary import Summary
+    from loaderbench.analysis.workload_grid import Grid
 
 
 def _option(metavar: str, help: str) -> Any:

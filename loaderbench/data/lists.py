@@ -1,14 +1,13 @@
 """Listing a CSV, TSV or JSON Lines file of paths and labels, as spreadsheets save them."""
 
 import csv
-import io
 import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -40,7 +39,6 @@ SPLIT_SPELLINGS = dict.fromkeys(TRAIN_NAMES, "train") | dict.fromkeys(VAL_SPELLI
 NOT_A_LABEL = re.compile(r"""(?i)(nan|null|#?n/a|<na>|#[a-z/0]+[!?]|[\[{]\s*["'\d\]}].*)?""")
 MENTIONS_IMAGE = re.compile(rf"(?i)({'|'.join(map(re.escape, IMAGE_SUFFIXES))})\b")
 TOTAL = re.compile(r"(?i)\W*(grand |sub)?totals?\b")
-
 
 
 class Row(NamedTuple):

@@ -6,10 +6,10 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from loaderbench.analysis.workload_grid import Grid
 from loaderbench.analysis.rows import Row
 from loaderbench.analysis.summary import Summary
 from loaderbench.analysis.tuned import tunings
+from loaderbench.analysis.workload_grid import Grid
 from loaderbench.report import advice, figures, sentences
 from loaderbench.report.axes import axis_sentences
 from loaderbench.report.console import plain_table, text

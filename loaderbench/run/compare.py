@@ -56,7 +56,9 @@ def run_comparison(request: Request, progress: Progress) -> list[Run]:
     with setups[0].cache.in_use(), contextlib.ExitStack() as locks:
         planned: list[tuple[Bench, Result]] = []
         for setup in setups:
-            planned.append(_plan(setup, grids, planned[0][1].plan if planned else None, len(setups)))
+            planned.append(
+                _plan(setup, grids, planned[0][1].plan if planned else None, len(setups))
+            )
         top = folders.new_folder(request, planned[0][1].workload.name)
         begun = []
         for number, (setup, (bench, result)) in enumerate(zip(setups, planned, strict=True), 1):
@@ -73,7 +75,9 @@ def run_comparison(request: Request, progress: Progress) -> list[Run]:
         return _finish(begun, top)
 
 
-def _plan(setup: Setup, grids: list[specs.Spec], first: Plan | None, points: int) -> tuple[Bench, Result]:
+def _plan(
+    setup: Setup, grids: list[specs.Spec], first: Plan | None, points: int
+) -> tuple[Bench, Result]:
     """All that comes before the rounds. The points of a grid take the `first` one's target."""
     request, bench = setup.request, _bench(setup)
     if estimate := request.measure == "estimate":

@@ -77,7 +77,9 @@ def learn_enough(
     own_order: bool = False,
 ) -> list[Curve]:
     """Two trainings, and a third if only one of them reached the target."""
-    curves = [learn(setup, bench, n, plan.goals[-1], contestant, own_order) for n in range(TRAININGS)]
+    curves = [
+        learn(setup, bench, n, plan.goals[-1], contestant, own_order) for n in range(TRAININGS)
+    ]
     if len({_reaches(setup, curve.points, plan.target) for curve in curves}) > 1:
         curves.append(learn(setup, bench, TRAININGS, plan.goals[-1], contestant, own_order))
     return curves

@@ -230,14 +230,21 @@ class Setup:
         return "cold" if self.exceeds_memory(only) else "warm"
 
     def set_page_cache(self, copy: str, state: PageCache) -> None:
-        (page_cache.evict if state == "cold" else page_cache.warm)(files_in(copy), self.progress.tick)
+        (page_cache.evict if state == "cold" else page_cache.warm)(
+            files_in(copy), self.progress.tick
+        )
 
     def training_digest(self) -> str:
         """Of everything but the loader and the seed that decides what a training learns."""
         assert self.data
-        facts, recipes = self.workload.facts, (self.workload.recipe, self.workload.validation_recipe)
+        facts, recipes = (
+            self.workload.facts,
+            (self.workload.recipe, self.workload.validation_recipe),
+        )
         model = (facts.name, facts.options, facts.code, _state_of_folders(facts.options))
-        return plugins.digest(self.data.facts.fingerprint, model, recipes, own_code(), self.versions, self.device)
+        return plugins.digest(
+            self.data.facts.fingerprint, model, recipes, own_code(), self.versions, self.device
+        )
 
     def bench(self, validation: str | None = None) -> Bench:
         return Bench(
@@ -255,7 +262,9 @@ class Setup:
 
 def _state_of_folders(options: dict[str, Any]) -> list[tuple[str, int]]:
     """An option may name a file or a folder of weights, whose content can change."""
-    paths = [value for value in options.values() if isinstance(value, str) and os.path.exists(value)]  # noqa: PTH110
+    paths = [
+        value for value in options.values() if isinstance(value, str) and os.path.exists(value)
+    ]  # noqa: PTH110
     files = (file for path in paths for file in [path, *files_in(path)])
     return [(file, os.lstat(file).st_mtime_ns) for file in files]
 

@@ -31,7 +31,10 @@ class PaceJob(Job[float], frozen=True):
             from loaderbench.trial.steps import ModelStep
 
         assert bench.data and bench.scan
-        workload, data = plugins.make_workload(bench.workload), Dataset.load(Path(bench.scan, "train"))
+        workload, data = (
+            plugins.make_workload(bench.workload),
+            Dataset.load(Path(bench.scan, "train")),
+        )
         workload.compile = False  # That alone can take minutes.
         size, recipe = workload.batch_size, workload.recipe(training=True)
         torch.set_num_threads(bench.model_threads)

@@ -46,7 +46,9 @@ class StagesJob(Job[Stages], frozen=True):
         copy = open_copy(self.copy, data)
         # A copy may be padded. And from memory, more threads would only wait for each other.
         size = min(folder_bytes(Path(copy.location)), loader.expected_bytes(data))
-        read_ms = _read_ms(copy, max(1, size // len(data)), workers if self.cold else 1, self.seconds)
+        read_ms = _read_ms(
+            copy, max(1, size // len(data)), workers if self.cold else 1, self.seconds
+        )
         if not data.images:
             return Stages(read_ms, 0)
         few = data.take(_affordable(data))

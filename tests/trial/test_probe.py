@@ -19,7 +19,9 @@ BATCH, EPOCHS = 10, 12
 class World:
     """A producer that runs up to `depth` batches ahead of the step, and stops at an epoch's end."""
 
-    def __init__(self, batches, load_s, step_s, depth=4, evaluate_s=0.0, change_s=0.0, ready=0, buffer=0):
+    def __init__(
+        self, batches, load_s, step_s, depth=4, evaluate_s=0.0, change_s=0.0, ready=0, buffer=0
+    ):
         vars(self).update(locals())
         self.now = 0.0
 
@@ -60,7 +62,9 @@ class World:
 
     def predicted_s(self):
         samples, ahead = self.batches * BATCH, ReadAhead(2, self.buffer * BATCH // 2)
-        timing = self.run(lambda *own: probe.Probe(*own, LINK.progress, samples, BATCH, 2, ahead, 3).run())
+        timing = self.run(
+            lambda *own: probe.Probe(*own, LINK.progress, samples, BATCH, 2, ahead, 3).run()
+        )
         trial = predicted(
             Trial(0, 0, 0, timing, None, [], False), [Point(EPOCHS * samples, 0)], samples
         )
@@ -99,7 +103,9 @@ def test_a_shuffle_buffer_that_is_still_filling_does_not_set_the_pace(batches):
 
 def test_a_probe_ends_although_the_loader_drops_samples():
     world = World(130, load_s=0.0015, step_s=0.03)
-    timing = world.run(lambda *own: probe.Probe(*own, LINK.progress, 1305, BATCH, 2, ReadAhead(), 3).run())
+    timing = world.run(
+        lambda *own: probe.Probe(*own, LINK.progress, 1305, BATCH, 2, ReadAhead(), 3).run()
+    )
     assert timing.epoch_ends_s and world.now < 10
 
 
