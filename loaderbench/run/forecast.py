@@ -23,8 +23,9 @@ def forecast(setup: Setup, bench: Bench, points: int) -> None:
         trainings = reference + loaders * request.repeats * points
         quicker = "--measure estimate, --limit, fewer --repeats"
     if trainings * training_s >= LONG_S:
+        whole = units.duration(trainings * training_s)
         setup.progress.say(
             f"This is a long run: up to {units.counted(trainings, 'training')} of about "
-            f"{units.duration(training_s)} each, or roughly {units.duration(trainings * training_s)} "
+            f"{units.duration(training_s)} each, or roughly {whole} "
             f"if none ends early. For a quicker answer use {quicker} or a smaller workload."
         )

@@ -2,8 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +18,7 @@ from loaderbench.jobs.job import Job
 from loaderbench.jobs.launch import Guard, JobFailed, Observer, launch
 from loaderbench.records import DataFacts, Entry, PageCache, Prepared, Traits
 from loaderbench.run import describe
+from loaderbench.run.keys import own_code, state_of_named_files
 from loaderbench.run.machine import core_versions, describe_machine
 from loaderbench.run.privacy import public, public_options
 from loaderbench.run.progress import Progress
@@ -241,7 +240,7 @@ class Setup:
             self.workload.facts,
             (self.workload.recipe, self.workload.validation_recipe),
         )
-        model = (facts.name, facts.options, facts.code, _state_of_folders(facts.options))
+        model = (facts.name, facts.options, facts.code, state_of_named_files(facts.options))
         return plugins.digest(
             self.data.facts.fingerprint, model, recipes, own_code(), self.versions, self.device
         )
@@ -260,15 +259,6 @@ class Setup:
         )
 
 
-def _state_of_folders(options: dict[str, Any]) -> list[tuple[str, int]]:
-    """An option may name a file or a folder of weights, whose content can change."""
-    paths = [
-        value for value in options.values() if isinstance(value, str) and os.path.exists(value)
-    ]  # noqa: PTH110
-    files = (file for path in paths for file in [path, *files_in(path)])
-    return [(file, os.lstat(file).st_mtime_ns) for file in files]
-
-
 def loaders_named(loaders: str | None, progress: Progress) -> str:
     """What `--loaders` says, or else the core loaders that are installed."""
     if loaders is None:
@@ -281,11 +271,3 @@ def loaders_named(loaders: str | None, progress: Progress) -> str:
     if not specs.parse_grids(loaders):
         raise UsageError("--loaders names no loader.")
     return loaders
-
-
-@functools.cache
-def own_code() -> str:
-    """A digest of the parts of loaderbench that run inside a trial or the audit."""
-    package = Path(plugins.__file__).parent
-    patterns = ("*.py", "audit/*.py", "images/*.py", "loaders/*.py", "trial/*.py", "workloads/*.py")
-    return plugins.digest([f.read_bytes() for p in patterns for f in sorted(package.glob(p))])

@@ -5,7 +5,8 @@ from loaderbench.analysis.metrics import default_thresholds, eased
 from loaderbench.errors import UsageError
 from loaderbench.records import TargetOrigin, meets
 from loaderbench.run.curves import learn
-from loaderbench.run.setup import Setup, own_code
+from loaderbench.run.keys import own_code
+from loaderbench.run.setup import Setup
 from loaderbench.trial.job import Bench
 from loaderbench.trial.validation import DecodeValidation
 

@@ -161,10 +161,9 @@ class Measurement:
             spare(blank, batch_size)
         if last := bench.data.train % batch_size:  # Each new shape costs the kernels a plan.
             spare(rows_of(blank, 0, last), last)
+        # Having seen several widths, the compiler makes one program for all.
         if self._workload.compile and self._data and self._data.ragged:
-            for start in range(
-                min(WARM_UP_STEPS, batch_size // 2)
-            ):  # Other widths make it general.
+            for start in range(min(WARM_UP_STEPS, batch_size // 2)):
                 spare(rows_of(blank, 2 * start, 2 * start + 2), 2)
         if self._validation:
             spare.warm_evaluation(self._validation)
