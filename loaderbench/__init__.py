@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from loaderbench.analysis.projection import Projection as Projection
     from loaderbench.analysis.summary import Summary as Summary
     from loaderbench.api import check as check
     from loaderbench.api import compare as compare
@@ -16,15 +17,18 @@ if TYPE_CHECKING:
     from loaderbench.logs.api import score as score
     from loaderbench.options import option as option
     from loaderbench.plugins import find_loader as find_loader
+    from loaderbench.run.project import project as project
 
 # Imported on first use, so that the command and each job start quickly.
 _HOMES = {
+    "Projection": "analysis.projection",
     "Summary": "analysis.summary",
     "check": "api",
     "compare": "api",
     "load": "api",
     "tune": "api",
     "score": "logs.api",
+    "project": "run.project",
     "Loader": "contracts",
     "Workload": "contracts",
     "UsageError": "errors",

@@ -49,6 +49,14 @@ class Feed:
     scratch: Path
 
 
+@dataclass(frozen=True)
+class ReadAhead:
+    """What each worker may hold: batches in its queue, and samples in its shuffle buffer."""
+
+    batches: int = 2
+    samples: int = 0
+
+
 class Loader(Configurable, ABC):
     """One way to store samples and deliver them as batches. Its typed fields are its options."""
 
@@ -93,6 +101,10 @@ class Loader(Configurable, ABC):
     def expected_bytes(self, data: Dataset) -> int:
         """About how much `prepare` will write, to check against the free space."""
         return data.size_bytes + 4096 * len(data)
+
+    def read_ahead(self) -> ReadAhead:
+        """A short probe keeps clear of the time in which these fill and empty."""
+        return ReadAhead()
 
     def search_space(self, fidelity: bool) -> dict[str, list[Any]]:
         """The values that `tune` may try. Those that change the pixels only with `fidelity`."""

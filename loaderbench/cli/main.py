@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from loaderbench.cli import info, measure, results, score
+from loaderbench.cli import info, measure, project, results, score
 from loaderbench.errors import UsageError
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app.command()(results.report)
 app.command()(results.check)
 app.command()(results.export)
 app.command()(score.score)
+app.command()(project.project)
 app.command("list")(info.list_plugins)
 app.command()(info.doctor)
 app.command()(info.cache)

@@ -11,57 +11,57 @@ if TYPE_CHECKING:
     from loaderbench.analysis.workload_grid import Grid
 
 
-def _option(metavar: str, help: str) -> Any:
+def valued(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help, show_default=False)
 
 
 Loaders = Annotated[
     str | None,
-    _option("SPECS", "Such as ffcv,torch[workers=4],mine.py:Mine. Default: the installed ones."),
+    valued("SPECS", "Such as ffcv,torch[workers=4],mine.py:Mine. Default: the installed ones."),
 ]
 Data = Annotated[
     str | None,
-    _option(
+    valued(
         "PATH|NAME",
         "A folder, a list, Parquet, shards, or a name such as cifar10. Default: synthetic.",
     ),
 ]
 WorkloadSpec = Annotated[
     str | None,
-    _option("SPEC", "Such as cifar10, classify[size=224] or mine.py:Mine. See the list command."),
+    valued("SPEC", "Such as cifar10, classify[size=224] or mine.py:Mine. See the list command."),
 ]
-Limit = Annotated[int | None, _option("N", "Use a seeded sample of N training images.")]
-Seed = Annotated[int | None, _option("N", "Of weights, order, splits and samples. Default: 0.")]
-Device = Annotated[str | None, _option("auto|cpu|cuda", "Default: auto.")]
+Limit = Annotated[int | None, valued("N", "Use a seeded sample of N training images.")]
+Seed = Annotated[int | None, valued("N", "Of weights, order, splits and samples. Default: 0.")]
+Device = Annotated[str | None, valued("auto|cpu|cuda", "Default: auto.")]
 CacheDir = Annotated[
-    str | None, _option("FOLDER", "Where prepared copies are kept, and so read from.")
+    str | None, valued("FOLDER", "Where prepared copies are kept, and so read from.")
 ]
 Timeout = Annotated[
     float | None,
-    _option("SECONDS", "Fail a loader after this long without progress. Default: 300."),
+    valued("SECONDS", "Fail a loader after this long without progress. Default: 300."),
 ]
 Step = Annotated[
     str | None,
-    _option(
+    valued(
         "model|none|35ms|h100|RESULT",
         "What takes a batch: the model (default), nothing, or a sleep that stands for a GPU.",
     ),
 ]
 Out = Annotated[
-    str | None, _option("FOLDER", "The result's folder. Default: a new one in results/.")
+    str | None, valued("FOLDER", "The result's folder. Default: a new one in results/.")
 ]
 Budget = Annotated[
-    float | None, _option("SECONDS", "For the search of each loader's settings. Default: 60.")
+    float | None, valued("SECONDS", "For the search of each loader's settings. Default: 60.")
 ]
 Fidelity = Annotated[
     bool | None,
     Option("--tune-fidelity", help="Let the search also try lossy copies and weaker shuffles."),
 ]
 PageCache = Annotated[
-    str | None, _option("warm|cold", "Default: warm, unless the data exceeds memory.")
+    str | None, valued("warm|cold", "Default: warm, unless the data exceeds memory.")
 ]
 Window = Annotated[
-    float | None, _option("SECONDS", "Least length of a throughput window or a probe. Default: 3.")
+    float | None, valued("SECONDS", "Least length of a throughput window or a probe. Default: 3.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
 
@@ -73,15 +73,13 @@ def compare(
     workload: WorkloadSpec = None,
     measure: Annotated[
         str | None,
-        _option("tta|estimate|throughput", "Default: tta, time to accuracy. estimate predicts it."),
+        valued("tta|estimate|throughput", "Default: tta, time to accuracy. estimate predicts it."),
     ] = None,
     step: Step = None,
     target: Annotated[
-        float | None, _option("SCORE", "Such as 0.6. Default: 90% of a reference run's best.")
+        float | None, valued("SCORE", "Such as 0.6. Default: 90% of a reference run's best.")
     ] = None,
-    repeats: Annotated[
-        int | None, _option("N", "Rounds of one trial a loader. Default: 5.")
-    ] = None,
+    repeats: Annotated[int | None, valued("N", "Rounds of one trial a loader. Default: 5.")] = None,
     limit: Limit = None,
     out: Out = None,
     as_json: Json = False,
@@ -97,16 +95,16 @@ def compare(
         bool | None, Option("--inference", help="Also time the trained model on single items.")
     ] = None,
     price: Annotated[
-        float | None, _option("USD", "Of this machine, an hour. Default: an estimate.")
+        float | None, valued("USD", "Of this machine, an hour. Default: an estimate.")
     ] = None,
     instance: Annotated[
-        str | None, _option("NAME", "Use a list price, such as g5.xlarge's.")
+        str | None, valued("NAME", "Use a list price, such as g5.xlarge's.")
     ] = None,
-    config: Annotated[str | None, _option("FILE", "A TOML file of these options.")] = None,
-    preset: Annotated[str | None, _option("ci", "Ten short throughput rounds on the CPU.")] = None,
-    resume: Annotated[str | None, _option("RESULT", "Finish an interrupted run.")] = None,
+    config: Annotated[str | None, valued("FILE", "A TOML file of these options.")] = None,
+    preset: Annotated[str | None, valued("ci", "Ten short throughput rounds on the CPU.")] = None,
+    resume: Annotated[str | None, valued("RESULT", "Finish an interrupted run.")] = None,
     thresholds: Annotated[
-        str | None, _option("0.4:0.6:0.05", "Scores for ATTMT. Default: five, up to the target.")
+        str | None, valued("0.4:0.6:0.05", "Scores for ATTMT. Default: five, up to the target.")
     ] = None,
     page_cache: PageCache = None,
     window: Window = None,
@@ -125,7 +123,7 @@ def compare(
     """Train one model from each loader, and name the quickest and cheapest."""
     from loaderbench import api
 
-    found = api.compare(**_given(context))
+    found = api.compare(**given_options(context))
     _finish(found, found.to_dict() if as_json else None)
 
 
@@ -138,7 +136,7 @@ def tune(
     step: Step = None,
     tune_fidelity: Fidelity = None,
     repeats: Annotated[
-        int | None, _option("N", "Fresh rounds that confirm the winners. Default: 3.")
+        int | None, valued("N", "Fresh rounds that confirm the winners. Default: 3.")
     ] = None,
     limit: Limit = None,
     out: Out = None,
@@ -154,7 +152,7 @@ def tune(
     from loaderbench import api
     from loaderbench.analysis.tuned import advised_dict
 
-    summary = api.tune(**_given(context))
+    summary = api.tune(**given_options(context))
     _finish(summary, advised_dict(summary) if as_json else None)
 
 
@@ -192,7 +190,7 @@ def audit(
     from loaderbench.report import terminal
     from loaderbench.report.console import make_console
 
-    summary = api.run_audit(**_given(context))
+    summary = api.run_audit(**given_options(context))
     if as_json:
         content = summary.to_dict()
         print(json.dumps({key: content[key] for key in ("format", "data", "loaders")}))
@@ -201,5 +199,5 @@ def audit(
     raise typer.Exit(0 if summary.ok else 1)
 
 
-def _given(context: typer.Context) -> dict[str, Any]:
+def given_options(context: typer.Context) -> dict[str, Any]:
     return {name: value for name, value in context.params.items() if name != "as_json"}

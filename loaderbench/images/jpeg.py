@@ -6,7 +6,7 @@ import struct
 from typing import NamedTuple
 
 import numpy as np
-import simplejpeg  # type: ignore[import-untyped]
+import simplejpeg
 from numpy.typing import NDArray
 
 from loaderbench.recipe import Box

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec.structs import replace
 
-from loaderbench.contracts import Batch, Copy, Feed
+from loaderbench.contracts import Batch, Copy, Feed, ReadAhead
 from loaderbench.dataset import Dataset
 from loaderbench.images.decoders import DEFAULT_DECODER, Decoder, decoder_for
 from loaderbench.loaders.stored import StoredForm
@@ -32,6 +32,9 @@ class CallbackLoader(StoredForm):
     def traits(self) -> Traits:
         tutorial = self.decoder == "pil" and self.keeps_files
         return replace(super().traits(), decoder=self.decoder, tutorial=tutorial)
+
+    def read_ahead(self) -> ReadAhead:
+        return ReadAhead(self.prefetch)
 
     def search_space(self, fidelity: bool) -> dict[str, list[Any]]:
         decoders = [DEFAULT_DECODER, "opencv"]

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from msgspec.structs import replace
 
-from loaderbench.contracts import Batch, Copy, Feed
+from loaderbench.contracts import Batch, Copy, Feed, ReadAhead
 from loaderbench.dataset import Dataset, Field, Ragged, Schema
 from loaderbench.host import usable_cores
 from loaderbench.loaders.ffcv_pipelines import lacks, pipelines
@@ -58,6 +58,9 @@ class FFCV(StoredForm):
         if not self.workers:
             return "FFCV always loads in threads; use workers=1 or more"
         return next(filter(None, map(lacks, recipe.steps)), super().unsupported(recipe))
+
+    def read_ahead(self) -> ReadAhead:
+        return ReadAhead(self.prefetch)
 
     def search_space(self, fidelity: bool) -> dict[str, list[Any]]:
         space = super().search_space(fidelity)

@@ -47,13 +47,14 @@ def _decoder(file: str, number: int, recipe: Recipe) -> Any:
     from ffcv.reader import Reader
 
     crop, size = recipe.crop, (recipe.size, recipe.size)
-    if isinstance(crop, CentreCrop):
-        return decoders.CenterCropRGBImageDecoder(size, crop.share)
     if isinstance(crop, RandomResizedCrop):
         return decoders.RandomResizedCropRGBImageDecoder(size, crop.scale, crop.ratio)
     images = Reader(file).metadata[f"f{number}"]
-    if (images["width"] == recipe.size).all() and (images["height"] == recipe.size).all():
+    fitting = (images["width"] == recipe.size).all() and (images["height"] == recipe.size).all()
+    if fitting and recipe.box(*size) == (0, 0, *size):
         return decoders.SimpleRGBImageDecoder()  # as in its CIFAR example
+    if isinstance(crop, CentreCrop):
+        return decoders.CenterCropRGBImageDecoder(size, crop.share)
 
     class Whole(decoders.CenterCropRGBImageDecoder):  # type: ignore[misc]
         get_crop_generator = staticmethod(lambda height, width, _, __: (0, 0, height, width))

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import msgpack
 
-from loaderbench.contracts import Batch, Copy, Feed
+from loaderbench.contracts import Batch, Copy, Feed, ReadAhead
 from loaderbench.dataset import Dataset
 from loaderbench.host import map_over_cores
 from loaderbench.loaders.callback import CallbackLoader
@@ -36,6 +36,9 @@ class WebDataset(CallbackLoader):
     def expected_bytes(self, data: Dataset) -> int:
         members = len(data) * (1 + len(data.images))
         return self.stored_bytes(data) + 1024 * members + 10240 * SHARD_MULTIPLE  # tar's padding
+
+    def read_ahead(self) -> ReadAhead:
+        return ReadAhead(self.prefetch, self.buffer)
 
     def prepare(self, data: Dataset, folder: Path) -> None:
         import webdataset as wds

@@ -29,7 +29,7 @@ class WorkloadInfo(msgspec.Struct, frozen=True):
     recipe: Recipe
     validation_recipe: Recipe
     target: float | None
-    score_range: tuple[float, float]
+    score_range: tuple[float | None, float | None]  # JSON turns an infinite end into null
     lower_is_better: bool
     answers: bool
 

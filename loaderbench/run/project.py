@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from loaderbench.analysis import needs
+from loaderbench.analysis.prices import stated_price
 from loaderbench.analysis.projection import Projection
 from loaderbench.analysis.scaling import Point, fit_laws
 from loaderbench.analysis.stats import Estimate
@@ -38,7 +39,7 @@ def project(**options: Any) -> Projection:
     """
     request = make_project_request(options)
     summary = summarise(read_result(request.result)) if request.result else None
-    price = today.given_price(request)
+    price = stated_price(request.price, request.instance)
     with Progress() as progress, contextlib.ExitStack() as held:
         setups = shares.set_up(request, progress) if request.has_workload else []
         found = _start(request, setups)
@@ -128,7 +129,7 @@ def _projected(
             growth = needs.growth_from_fit(found.fit, wanted, request.model_exponent)
         else:
             assert request.exponent
-            data = models[-1].setup.data if models else None
+            data = models[-1].setup.data if request.data else None
             growth = needs.Growth(
                 needs.data_from_exponent(found.error_now, wanted, request.exponent),
                 request.samples or (data.facts.source_train if data else None),

@@ -95,10 +95,10 @@ def make_project_request(given: Mapping[str, Any]) -> ProjectRequest:
     texts = ("error_now", "wanted_error", "target", "deadline")
     values |= {name: str(values[name]) for name in texts if name in values}
     request = ProjectRequest(**checked("project", options_of(ProjectRequest), values))
+    request.deadline_s()
     _check_together(request)
     request.as_compare()
     accelerator_named(request.step)
-    request.deadline_s()
     request.wanted(None)
     return request
 
@@ -131,5 +131,9 @@ def _check_together(request: ProjectRequest) -> None:
         refuse(("target",), "is another way to give --wanted-error. Give one or the other")
     elif request.target is None:
         refuse(("deadline", "result"), "needs --wanted-error or --target")
+    if not (request.epochs or request.has_workload):
+        refuse(("deadline",), "needs the --epochs of a training")
+    if request.exponent is not None and not (request.samples or request.data):
+        refuse(("deadline",), "needs today's --samples")
     if request.step == "none":
         raise UsageError("--step none takes no time to train. Give a time, such as 35ms.")

@@ -13,13 +13,13 @@ from loaderbench.analysis.projection import ModelCost
 from loaderbench.analysis.regions import LEAST_SIZES
 from loaderbench.analysis.scaling import Point
 from loaderbench.errors import UsageError
-from loaderbench.records import Result
+from loaderbench.records import DataFacts, Result
 from loaderbench.run.describe import DescribeWorkload
 from loaderbench.run.privacy import public
 from loaderbench.run.progress import Progress
 from loaderbench.run.project_request import ProjectRequest
 from loaderbench.run.request import Request
-from loaderbench.run.setup import Setup, own_code
+from loaderbench.run.setup import Setup
 from loaderbench.run.target import decode_validation
 from loaderbench.trial.shares import CostStep, Share, Trained, TrainShares
 
@@ -62,7 +62,7 @@ def best_score(setup: Setup) -> float | None:
     """The score that has no error, or None where the score is itself an error."""
     if setup.workload.lower_is_better:
         return None
-    if math.isinf(top := setup.workload.score_range[1]):
+    if (top := setup.workload.score_range[1]) is None:
         name = setup.workload.facts.score_name
         raise UsageError(f"{name} has no upper end, so it gives no error. Set `score_range`.")
     return top
@@ -89,12 +89,19 @@ def opened(setups: Sequence[Setup], result: Result | None) -> Iterator[None]:
             yield
 
 
+def _alike(one: DataFacts, other: DataFacts) -> bool:
+    """As two samples of one source are."""
+    sizes = [facts.size_bytes / facts.train for facts in (one, other)]
+    same_source = (one.name, one.source_train) == (other.name, other.source_train)
+    return same_source and math.isclose(*sizes, rel_tol=0.2)
+
+
 def _check_same_work(result: Result, setup: Setup) -> None:
     """A loader's rate holds for one kind of sample and one recipe, whatever the model."""
     assert setup.data
     ours, theirs, data = setup.workload.facts, result.workload, setup.data.facts
     if not result.data or not (
-        result.data.name == data.name or result.data.fingerprint == data.fingerprint
+        result.data.fingerprint == data.fingerprint or _alike(result.data, data)
     ):
         fault = f"is not of {data.name}"
     elif public(theirs.name) != public(ours.name):
@@ -184,9 +191,7 @@ def _schedule(setup: Setup, seeds: Sequence[int]) -> tuple[int, str]:
 def _train(setup: Setup, epochs: int, wanted: Sequence[tuple[int, int]]) -> list[Trained]:
     """`wanted` holds pairs of a number of samples and a seed."""
     assert setup.data
-    options = setup.workload.facts.options | {"epochs": epochs}
-    work = (setup.workload_spec.name, options, setup.workload.code, own_code(), setup.versions)
-    digest = plugins.digest(work, setup.data.facts.fingerprint, setup.device)
+    digest = plugins.digest(setup.training_digest(), epochs)
     shares = [Share(size, seed, f"share-{digest}-{size}-{seed}") for size, seed in wanted]
     found = [setup.cache.find(share.key, Trained) for share in shares]
     if len(known := [run for run in found if run]) == len(shares):

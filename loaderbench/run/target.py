@@ -1,5 +1,7 @@
 """The target and thresholds of a time-to-accuracy run, and the validation data they are met on."""
 
+import math
+
 from loaderbench import plugins, units
 from loaderbench.analysis.metrics import default_thresholds, eased
 from loaderbench.errors import UsageError
@@ -16,7 +18,8 @@ BEYOND_CHANCE = 2.5
 
 
 def check_scores(setup: Setup) -> None:
-    low, high = setup.workload.score_range
+    ends = zip(setup.workload.score_range, (-math.inf, math.inf), strict=True)
+    low, high = (unbounded if end is None else end for end, unbounded in ends)
     for score in (setup.request.target, *setup.request.threshold_values()):
         worst = high if setup.workload.lower_is_better else low
         if score is not None and (score == worst or not low <= score <= high):

@@ -9,17 +9,10 @@ from loaderbench.analysis.projection import Projection
 from loaderbench.analysis.summary import Summary
 from loaderbench.errors import UsageError
 from loaderbench.records import Price
-from loaderbench.run.machine import describe_machine
 from loaderbench.run.project_request import ProjectRequest
 from loaderbench.run.shares import Model
 from loaderbench.run.step import accelerator_named
 from loaderbench.trial.job import step_seconds
-
-
-def given_price(request: ProjectRequest) -> Price | None:
-    if request.price is None and not request.instance:
-        return None
-    return price_of(describe_machine("cpu"), request.price, request.instance)
 
 
 def described(
@@ -37,7 +30,11 @@ def described(
     if models:
         setup, cost = _reference(models, found)
         assert setup.data
-        data, batch_size = setup.data.facts, cost.batch_size
+        # Without --data the step was timed on generated data, whose sizes mean nothing.
+        data, batch_size = (
+            setup.data.facts if request.data or request.trains else data,
+            cost.batch_size,
+        )
         epochs = epochs or setup.workload.facts.options["epochs"]
         training = Training(epochs, cost.parameters, cost.flops / batch_size)
         rate, own_price = batch_size / cost.step_s, price_of(setup.machine, None, None)

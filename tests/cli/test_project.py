@@ -189,3 +189,8 @@ def test_a_result_of_other_work_is_refused_before_any_training():
         project(
             workload=planted("learner", "Learner"), wanted_error=0.1, result=stored(Planted("a"))
         )
+
+
+def test_a_deadline_is_refused_where_the_work_that_must_meet_it_is_unknown():
+    with pytest.raises(UsageError, match="--deadline needs the --epochs"):
+        project(**HUNDREDFOLD, step="h100", deadline="12h")

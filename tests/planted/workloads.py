@@ -6,6 +6,7 @@ from loaderbench.workloads.classify import Classify
 class ErrorRate(Classify):
     score_name = "error"
     lower_is_better = True
+    score_range = (0, float("inf"))
     size = 16
     epochs = 3
 
