@@ -51,7 +51,7 @@ def trials(loader, count, goal, **options):
     setup.prepare_loaders()
     (contestant,) = setup.contestants
     bench = setup.bench(decode_validation(setup) if goal == "score" else None)
-    job = TrialJob(bench, "loader", goal, 0, contestant.spec, contestant.copy, 0.3, audited=True)
+    job = TrialJob(bench, "loader", goal, 0, contestant.spec, contestant.copy, 0.4, audited=True)
     with setup.preloading():
         for number in range(count + 1):
             began = time.perf_counter()

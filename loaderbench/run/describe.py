@@ -22,6 +22,7 @@ CORE_PACKAGES = (
     *("loaderbench", "torch", "torchvision", "numpy", "pillow"),
     *("opencv-python-headless", "opencv-python", "simplejpeg"),
 )
+FOR_IMAGES = ("mode", "quality", "max_side", "decoder")  # options that do nothing without any
 
 
 class WorkloadInfo(msgspec.Struct, frozen=True):
@@ -76,6 +77,10 @@ class DescribeLoader(Job[LoaderInfo], frozen=True):
         cls = type(loader)
         if missing := plugins.missing(cls):
             raise UsageError(f"{missing[0]} is not installed. Run: {plugins.install_command(cls)}")
+        traits, space = loader.traits(), loader.search_space(self.tune_fidelity)
+        if not self.recipe.crop:
+            traits = Traits(stored_form="arrays", decoder="no", converts=traits.converts)
+            space = {name: values for name, values in space.items() if name not in FOR_IMAGES}
         entry = Entry(
             spec=self.spec.text,
             name=self.spec.name,
@@ -83,12 +88,11 @@ class DescribeLoader(Job[LoaderInfo], frozen=True):
             versions=plugins.versions(loader.requires),
             code=plugins.code_digest(cls),
             pipeline=False,
-            traits=loader.traits(),
+            traits=traits,
             skipped=loader.unsupported(self.recipe),
         )
         stored = {n: v for n, v in entry.options.items() if not options_of(cls)[n].runtime}
         digest = plugins.digest(cls.__qualname__, stored, entry.versions, entry.code)
-        space = loader.search_space(self.tune_fidelity)
         # What is stored comes first: it matters most, and changes what the rest should be.
         return LoaderInfo(entry, digest, {n: space[n] for n in space if n in stored} | space)
 

@@ -41,17 +41,16 @@ def decode_validation(setup: Setup) -> str:
 
 def choose_target(setup: Setup, bench: Bench) -> tuple[float, TargetOrigin]:
     assert setup.data
-    given, own = setup.request.target, setup.workload.target
-    if given is not None:
-        return given, "given"
-    if own is None:
+    given, own, chance = setup.request.target, setup.workload.target, setup.data.chance
+    if (target := own if given is None else given) is None:
         return _from_reference(setup, bench), "reference run"
-    if setup.data.chance and meets(setup.data.chance[0], own, setup.workload.lower_is_better):
+    if chance and meets(chance[0], target, setup.workload.lower_is_better):
         raise UsageError(
-            f"On this data a constant guess already meets the workload's target of {own:g}, so "
-            "the time to it would mean nothing. Give a --target, or use --measure throughput."
+            f"On this data a constant guess scores {chance[0]:.3g}, which meets the target of "
+            f"{target:g}, so the time to it would mean nothing. Give a harder --target, use "
+            "another score (such as imagenet[top=1] with few classes), or --measure throughput."
         )
-    return own, "workload"
+    return target, "workload" if given is None else "given"
 
 
 def _from_reference(setup: Setup, bench: Bench) -> float:

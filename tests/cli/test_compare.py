@@ -70,6 +70,11 @@ def test_a_missed_target_is_status_0_and_the_table_says_so():
         assert words in printed
 
 
+def test_a_target_that_a_constant_guess_meets_is_refused():
+    with pytest.raises(UsageError, match="a constant guess scores"):
+        loaderbench.compare("torch", data=SMALL, target=0.3, device="cpu")
+
+
 def test_data_that_cannot_be_learnt_stops_the_run(tmp_path):
     data = scanned(SMALL)[0]
     for index in range(len(data)):
