@@ -148,7 +148,7 @@ def test_default_workers_follow_the_cores_that_the_process_may_use():
 
 def test_list_shows_every_option_and_doctor_every_loader():
     listed = run("list").stdout
-    for words in ("mode=original", "(turbo, opencv, pil)", "min_scale=0.35", "samples=1200"):
+    for words in ("mode=original", "(opencv, pil, turbo)", "min_scale=0.35", "samples=1200"):
         assert words in listed
     states = dict(
         line.split(maxsplit=1) for line in run("doctor").stdout.split("\n\n")[1].splitlines()

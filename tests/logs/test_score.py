@@ -138,7 +138,7 @@ def test_a_target_in_other_units_is_refused_unless_it_is_meant(name, scores, opt
     ],
 )
 def test_a_wrong_call_is_refused_with_the_cause(options, message):
-    entry("dear", costPerHour="a lot"), log("loss.csv", "loss", (1, 2))
+    entry("dear", costPerHour="a lot"), log("loss.csv", "loss", (1, 200))
     with pytest.raises(UsageError, match=message):
         score(**{"logs": entry(), "target": 94} | options)
 

@@ -174,7 +174,7 @@ def test_a_spec_given_twice_gets_distinct_names():
 
 def test_long_names_fit_benchers_limit_and_stay_distinct():
     names = list(bencher(summary([Planted("\U0001f40c" * 400 + end) for end in "ab"])))
-    assert [len(name.encode()) for name in names] == [1000, 1003]
+    assert [len(name.encode()) for name in names] == [960, 963]
 
 
 def test_junit_tells_the_statuses_apart_and_times_only_sound_loaders():
