@@ -95,6 +95,7 @@ class Squad(Workload):
         if self.layers > config.num_hidden_layers:
             raise UsageError(f"{self.model} has only {config.num_hidden_layers} layers to keep.")
         config.num_hidden_layers = self.layers or config.num_hidden_layers
+        config.num_labels = 2  # a start and an end, whatever task the model was saved for
         # By default the weights would keep the type that they were saved in, often a half one.
         return AutoModelForQuestionAnswering.from_pretrained(
             folder, config=config, dtype="float32", trust_remote_code=False

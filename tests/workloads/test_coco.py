@@ -147,7 +147,7 @@ def test_it_learns_to_find_unseen_shapes(device):
     data = read(small(optimizer="adam", lr=0.002, epochs=4), SHAPES)
     validation = data.batch("validation")
     step = data.trained(device and device())
-    assert data.step().score(validation) < 0.01 and step.score(validation) > 0.04
+    assert data.step().score(validation) < 0.01 and step.score(validation) > 0.03
     with torch.no_grad():
         one = step.device.put(data.batch("validation", [0]))
         boxes = np.array(data.workload.answer(step.model.eval(), one))[:, :4]

@@ -258,6 +258,16 @@ def test_a_hub_model_gets_its_own_tokens_and_a_trial_opens_no_connection(tmp_pat
     assert 0 <= step.score(data.batch("validation")) <= 1
 
 
+def test_a_folder_saved_for_another_task_in_half_precision_is_trained(tmp_path):
+    config = transformers.DistilBertConfig(dim=16, hidden_dim=16, n_heads=2, num_labels=5)
+    transformers.DistilBertForSequenceClassification(config).half().save_pretrained(tmp_path)
+    transformers.AutoTokenizer.from_pretrained(require_model(ENCODER)).save_pretrained(tmp_path)
+    data = read(Squad(model=str(tmp_path), layers=1, epochs=1), "synthetic[samples=8]")
+    model = data.trained().model
+    assert (model.dtype, len(model.distilbert.transformer.layer)) == (torch.float32, 1)
+    assert data.workload.loss(model, data.batch("train")).isfinite()
+
+
 def test_a_model_that_cannot_work_is_refused_before_any_trial(tmp_path):
     with pytest.raises(UsageError, match="is not a folder"):
         read(Squad(model=str(tmp_path / "absent")), "synthetic[samples=8]")
