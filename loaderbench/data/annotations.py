@@ -24,12 +24,11 @@ from loaderbench.data.listing import (
     split_words,
 )
 from loaderbench.data.location import locate
-from loaderbench.data.scan import MOST_LEFT_OUT, state_of
+from loaderbench.data.scan import state_of
 from loaderbench.dataset import Dataset, Integers, Names
 from loaderbench.errors import UsageError
 from loaderbench.options import Configurable, configure, option, values_of
 from loaderbench.plugins import code_digest, digest
-from loaderbench.records import LeftOut
 
 T = TypeVar("T")
 
@@ -140,15 +139,6 @@ def sampled(train: int, validation: int, source: Source) -> tuple[Integers, Inte
 def _one_class(train: int, validation: int) -> Listing:
     every = np.arange(train + validation)
     return Listing(Path(), Names(), np.zeros_like(every), [""], every[:train], every[train:])
-
-
-def require_most(left_out: Sequence[LeftOut], total: int, noun: str) -> None:
-    if len(left_out) > MOST_LEFT_OUT * total:
-        examples = "".join(f"\n  {item.name}: {item.reason}" for item in left_out[:5])
-        raise UsageError(
-            f"Over a tenth of the {units.counted(total, noun)} cannot be used, so a result would "
-            f"not stand for this data. Repair or remove them, starting with:{examples}"
-        )
 
 
 def save_splits(folder: Path, train: Dataset, validation: Dataset, images: str = "") -> str:

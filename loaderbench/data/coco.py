@@ -13,15 +13,14 @@ from loaderbench import units
 from loaderbench.contracts import Source
 from loaderbench.data.annotations import (
     find_source,
-    require_most,
     sampled,
     save_splits,
     state_of_files,
 )
 from loaderbench.data.coco_files import CocoListing, Object, Photo, list_coco
 from loaderbench.data.listing import Listing, printable
-from loaderbench.data.normalise import Unusable, _turn, read_picture
-from loaderbench.data.scan import Scan, state_of
+from loaderbench.data.normalise import Unusable, read_picture, turn_of
+from loaderbench.data.scan import Scan, require_most, state_of
 from loaderbench.data.synthetic_boxes import SyntheticBoxes
 from loaderbench.dataset import Dataset, Images, Names, Ragged
 from loaderbench.errors import UsageError
@@ -95,7 +94,7 @@ def _objects(
     turn = None
     if listed and images.names[row] != photo.file_name:  # The scan converted it.
         with Image.open(coco.root / photo.file_name) as image:
-            turn = _turn(image)
+            turn = turn_of(image)
     as_upright, as_stored = _same_shape(stated, upright), _same_shape(stated, upright[::-1])
     if turn is not None and not (
         turn in MIRRORED and photo.width and photo.height and as_upright != as_stored

@@ -91,7 +91,7 @@ def _jpeg(image: JpegImagePlugin.JpegImageFile, encoded: bytes) -> Picture:
     image.decodermaxblock = len(encoded)
     if common:
         _check_whole(encoded, cv2.IMREAD_REDUCED_GRAYSCALE_8 | cv2.IMREAD_IGNORE_ORIENTATION)
-    if not common or image.mode not in ("RGB", "L") or _turn(image) is not None:
+    if not common or image.mode not in ("RGB", "L") or turn_of(image) is not None:
         # Chroma as in the original, so that it costs about as much to decode.
         sampling = max(0, JpegImagePlugin.get_sampling(image))
         return _converted(image, "JPEG", quality=95, subsampling=sampling)
@@ -120,7 +120,7 @@ def _plain_png(image: Image.Image, encoded: bytes) -> bool:
         and encoded[PNG_BIT_DEPTH_AT] == 8
         and "transparency" not in image.info
         and not getattr(image, "is_animated", False)
-        and _turn(image) is None
+        and turn_of(image) is None
     )
 
 
@@ -142,7 +142,7 @@ def _check_whole(encoded: bytes, flags: int) -> None:
             raise Unusable("truncated or damaged: some of its data is lost")
 
 
-def _turn(image: Image.Image) -> Image.Transpose | None:
+def turn_of(image: Image.Image) -> Image.Transpose | None:
     """What makes the image upright. Not `exif_transpose`, which fails on any one bad tag."""
     try:
         return TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
@@ -153,7 +153,7 @@ def _turn(image: Image.Image) -> Image.Transpose | None:
 def _converted(image: Image.Image, form: str, **options: int) -> Picture:
     if image.mode == "F":
         raise Unusable("floating-point pixels, which have no fixed range")
-    if (turn := _turn(image)) is not None:
+    if (turn := turn_of(image)) is not None:
         image = image.transpose(turn)
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey at 255.
         image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))

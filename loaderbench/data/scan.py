@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from array import array
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -40,6 +40,15 @@ def state_of(listing: Listing) -> str:
             except (OSError, ValueError):  # The latter for a NUL in a listed name.
                 state.update(f"{name!a} missing".encode())
     return state.hexdigest()
+
+
+def require_most(left_out: Sequence[LeftOut], total: int, noun: str) -> None:
+    if len(left_out) > MOST_LEFT_OUT * total:
+        examples = "".join(f"\n  {item.name}: {item.reason}" for item in left_out[:5])
+        raise UsageError(
+            f"Over a tenth of the {units.counted(total, noun)} cannot be used, so a result would "
+            f"not stand for this data. Repair or remove them, starting with:{examples}"
+        )
 
 
 class Scan:
@@ -131,10 +140,4 @@ class Scan:
         # A list may give absolute paths, which must not reach a published result.
         shown = ".../" + Path(name).name if re.match(r"([A-Za-z]:)?/", name) else name
         self._left_out.append(LeftOut(name=printable(shown), reason=reason))
-        if len(self._left_out) > MOST_LEFT_OUT * self._total:
-            examples = "".join(f"\n  {file.name}: {file.reason}" for file in self._left_out[:5])
-            raise UsageError(
-                f"Over a tenth of the {units.counted(self._total, 'image')} under "
-                f"{self._listing.root} cannot be used, so a result would not stand for this data. "
-                f"Repair or remove them, starting with:{examples}"
-            )
+        require_most(self._left_out, self._total, "image")

@@ -11,10 +11,10 @@ from loaderbench.data.annotations import (
     held_out,
     json_files,
     read_json,
-    require_most,
     train_and_validation,
 )
 from loaderbench.data.listing import printable
+from loaderbench.data.scan import require_most
 from loaderbench.errors import UsageError
 from loaderbench.records import LeftOut
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec.structs import replace
 
@@ -83,11 +83,7 @@ class ImageNet(Classification):
         return resnets.with_stochastic_depth(model, self.stochastic_depth)
 
     def build_optimizer(self, model: nn.Module) -> optim.Optimizer:
-        groups: list[dict[str, Any]] = [
-            {"params": [p for p in model.parameters() if p.ndim > 1]},
-            # the norms' scales, and all biases
-            {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0},
-        ]
+        groups = optimizers.decaying_only_weights(model)
         if self.optimizer == "adam":
             return optimizers.adam(groups, decay=0.05)
         return optimizers.sgd(groups, momentum=0.875, decay=1 / 32768, nesterov=False)

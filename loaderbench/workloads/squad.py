@@ -155,7 +155,10 @@ def _logits(model: Any, tokens: Tensor, segments: Tensor, lengths: Tensor) -> Te
     import torch
 
     real = torch.arange(tokens.shape[1], device=tokens.device) < lengths[:, None]
-    inputs = {"input_ids": tokens.long(), "attention_mask": real.long()}
+    # Of a flat mask, transformers asks whether it hides anything, and so waits for the GPU.
+    direct = model.config.model_type == "bert" and model.config._attn_implementation == "sdpa"
+    mask = real[:, None, None, :] if direct else real.long()
+    inputs = {"input_ids": tokens.long(), "attention_mask": mask}
     if getattr(model.config, "type_vocab_size", 0) > 1:
         inputs["token_type_ids"] = segments.long()
     output = model(**inputs)
