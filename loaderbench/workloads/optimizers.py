@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from torch import optim
+    from torch import nn, optim
     from torch.optim.optimizer import ParamsT
 
 OptimizerName = Literal["sgd", "adam"]
@@ -29,6 +29,14 @@ def adam(parameters: ParamsT, decay: float) -> optim.Optimizer:
     from torch.optim import AdamW
 
     return AdamW(parameters, weight_decay=decay, fused=True)
+
+
+def decaying_only_weights(model: nn.Module) -> list[dict[str, Any]]:
+    """Groups of parameters, in which biases and the norms' scales do not decay."""
+    return [
+        {"params": [p for p in model.parameters() if p.ndim > 1]},
+        {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0},
+    ]
 
 
 def scaled_rate(optimizer: OptimizerName, rate: float, batch_ratio: float) -> float:

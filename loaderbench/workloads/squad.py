@@ -113,10 +113,7 @@ class Squad(Workload):
     def build_optimizer(self, model: nn.Module) -> optim.Optimizer:
         if self.optimizer == "sgd":
             return optimizers.sgd(model.parameters(), momentum=0.9, decay=0, nesterov=False)
-        groups: list[dict[str, Any]] = [  # As in BERT, biases and norms do not decay.
-            {"params": [p for p in model.parameters() if p.ndim > 1]},
-            {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0},
-        ]
+        groups = optimizers.decaying_only_weights(model)
         return optimizers.adam(groups, decay=0.01)
 
     def learning_rate(self, progress: float) -> float:
