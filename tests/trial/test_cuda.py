@@ -4,9 +4,7 @@ import time
 
 import pytest
 import torch
-from driving import SMALL
 
-import loaderbench
 from loaderbench.trial.device import Cuda
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
@@ -62,14 +60,3 @@ def test_events_time_the_gpus_work_and_not_the_gaps():
         worked_s += time.perf_counter() - began
         time.sleep(0.1)
     assert device.busy_s() == pytest.approx(worked_s, rel=0.03)
-
-
-def test_a_run_on_the_gpu_reaches_its_target_and_has_nvmls_figures():
-    summary = loaderbench.compare(
-        "torch[workers=4]", data=SMALL, device="cuda", target=0.6, repeats=1
-    )
-    (row,) = summary.loaders
-    assert (row.status, summary.result.plan.device) == ("ok", "cuda")
-    assert row.metrics["gpu_memory_bytes"].value > 10**8
-    assert 0 <= row.metrics["gpu_utilization"].value <= 1
-    assert 0 < row.metrics["compute_s"].value < row.metrics["tta_s"].value

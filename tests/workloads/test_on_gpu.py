@@ -31,6 +31,9 @@ def test_a_workload_learns_and_answers(workload):
     assert (row.status, row.reason) == ("ok", None)
     assert 0 < row.metrics["inference_latency_ms"].value < 1000
     assert row.metrics["energy_to_target_j"].value > 0
+    assert row.metrics["gpu_memory_bytes"].value > 10**8
+    assert 0 <= row.metrics["gpu_utilization"].value <= 1
+    assert 0 < row.metrics["compute_s"].value < row.metrics["tta_s"].value
 
 
 def test_an_estimates_probes_can_start_cuda_after_a_fork():
