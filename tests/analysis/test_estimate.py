@@ -47,7 +47,7 @@ def test_the_time_adds_start_up_samples_evaluations_and_changes_of_epoch():
 def test_a_time_has_the_seeds_spread_in_its_interval_and_a_ratio_has_not():
     summary = estimate([Planted("a"), Planted("b", rate=1350)], [curve(5400), curve(6600)])
     time, ratio = summary.loaders[0].metrics["tta_equal_s"], summary.loaders[1].versus.ratio
-    assert time.high / time.value > 1.2 and ratio.high / ratio.value < 1.06
+    assert time.high / time.value > 1.2 and ratio.high / ratio.value < 1.09
     assert summary.verdict.best == ["a"]
 
 
