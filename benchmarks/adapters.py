@@ -1,6 +1,6 @@
 """Each adapter, inside the harness's loop, against a hand-written loop on the same library.
 
-    python benchmarks/adapters.py PHOTOS [SIZE BATCH_SIZE]
+    python benchmarks/adapters.py PHOTOS [SIZE BATCH_SIZE [NAME,NAME]]
 
 Target: at least 97% of the hand-written rate, as the median of 15 interleaved pairs.
 """
@@ -9,6 +9,7 @@ import os
 import statistics
 import sys
 import time
+from importlib import import_module
 from pathlib import Path
 
 from loaderbench import plugins
@@ -33,20 +34,18 @@ class Pairs(Job[list[tuple[float, float]]], frozen=True):
 
     def run(self, link):
         with link.importing():
-            import by_hand
-
             from loaderbench.trial import loop
             from loaderbench.trial.ledger import Ledger
 
             loader = plugins.find_loader(self.name)()
             loader.import_library()
+            by_hand = import_module(f"by_hand.{self.name}")
         data, recipe = Dataset.load(self.scan), Classify(size=self.size).recipe(training=True)
         (link.scratch / "hand").mkdir()
-        hand = getattr(by_hand, f"{self.name}_loader")(
-            data, link.scratch / "hand", recipe, self.batch_size, loader.workers
-        )
+        hand = by_hand.loader(data, link.scratch / "hand", recipe, self.batch_size, loader.workers)
         write_copy(loader, data, link.scratch)
-        feed = Feed(self.batch_size, 0, recipe, "cpu", link.scratch)
+        (link.scratch / "feed").mkdir()
+        feed = Feed(self.batch_size, 0, recipe, "cpu", link.scratch / "feed")
         ledger = Ledger(data, link.scratch / "ledger")
         epochs = ledger.watch(loader.epochs(open_copy(link.scratch, data), feed))
 
@@ -68,14 +67,16 @@ class Pairs(Job[list[tuple[float, float]]], frozen=True):
         return pairs[1:]  # The first includes start-up.
 
 
-def main(photos, size=64, batch_size=32):
+def main(photos, size=64, batch_size=32, names=""):
     from adapters import Pairs  # under the name that the job's process will import
 
-    os.environ["PYTHONPATH"] = str(Path(__file__).parent)
+    os.environ["PYTHONPATH"] = os.pathsep.join(map(str, Path(__file__).absolute().parents[:2]))
     scan, _ = Classify().read(Source(photos, None, 0, Cache.at(None), lambda _: None))
     met = True
-    for name in plugins.CORE_LOADERS:
-        pairs = launch(Pairs(name, str(scan / "train"), int(size), int(batch_size)))
+    for name in names.split(",") if names else plugins.registered("loader"):
+        own = Path(__file__).absolute().parents[1] / ".venvs" / name / "bin/python"
+        job = Pairs(name, str(scan / "train"), int(size), int(batch_size))
+        pairs = launch(job, python=str(own) if own.exists() else None)
         ratio = statistics.median(ours / theirs for ours, theirs in pairs)
         ours, theirs = map(statistics.median, zip(*pairs, strict=True))
         print(

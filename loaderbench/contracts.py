@@ -26,27 +26,47 @@ if TYPE_CHECKING:
 Batch = dict[str, "Tensor"]
 
 MAX_DEFAULT_WORKERS = 32
+RANKS_APART = 1_000_033  # Libraries add the numbers of the epoch and the worker to a seed.
 
 
 @dataclass(frozen=True)
 class Copy:
-    """What `Loader.prepare` wrote. `files` are sorted, and relative to `location`."""
+    """What `Loader.prepare` wrote. `files` are sorted, and relative to `location`.
+
+    That is a folder or, for a loader that `streams`, perhaps `s3://bucket/prefix`. The usual AWS
+    variables then hold the endpoint and the keys.
+    """
 
     location: str
     files: Sequence[str]
     schema: Schema
     samples: int
 
+    @property
+    def remote(self) -> bool:
+        return self.location.startswith("s3://")
+
 
 @dataclass(frozen=True)
 class Feed:
-    """What to deliver, and where to."""
+    """What to deliver, and where to.
+
+    All ranks get one `seed`, so that they can agree on a shuffle, and those of a machine share
+    `scratch`. With several ranks, torchrun's variables are set and torch.distributed is running.
+    """
 
     batch_size: int
     seed: int
     recipe: Recipe
     device: str
     scratch: Path
+    rank: int = 0
+    world_size: int = 1
+
+    @property
+    def own_seed(self) -> int:
+        """For the augmentation, which must differ between ranks."""
+        return (self.seed + RANKS_APART * self.rank) % 2**30
 
 
 @dataclass(frozen=True)
@@ -62,6 +82,8 @@ class Loader(Configurable, ABC):
 
     requires: ClassVar[tuple[str, ...]] = ()  # packages, imported before the clock starts
     install: ClassVar[str] = ""  # the command that installs them
+    streams: ClassVar[bool] = False  # It reads a remote copy. Otherwise that is downloaded first.
+    pads: ClassVar[bool] = False  # It repeats a few samples to give every rank an equal share.
 
     workers: Annotated[
         int, option("processes or threads; -1 is one a usable core", runtime=True, ge=-1, le=1024)

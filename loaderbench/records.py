@@ -27,10 +27,20 @@ def meets(score: float, threshold: float, lower_is_better: bool) -> bool:
 
 
 class Price(Struct, frozen=True):
-    """What the machine costs. `origin` is "given", "estimate" or an instance's name."""
+    """What all the nodes cost together. `origin` is "given", "estimate" or an instance's name."""
 
     usd_per_hour: NotNegative
     origin: str
+
+
+class Storage(Struct, frozen=True):
+    """The bucket that the copies were read from: what was added to it, and what it charges."""
+
+    latency_ms: NotNegative
+    mb_per_s: Positive | None  # a node's cap
+    usd_per_gb: NotNegative
+    usd_per_1000_requests: NotNegative
+    loopback: bool  # Its server shares this machine's cores.
 
 
 class Plan(Struct, frozen=True):
@@ -53,6 +63,13 @@ class Plan(Struct, frozen=True):
     step_origin: str | None = None  # the accelerator that an emulated step stands for
     to_end: bool = False
     inference: bool = False
+    nproc: PositiveCount = 1  # ranks on each node
+    nodes: PositiveCount = 1
+    storage: Storage | None = None
+
+    @property
+    def ranks(self) -> int:
+        return self.nproc * self.nodes
 
     @property
     def goals(self) -> list[float]:
@@ -65,7 +82,7 @@ class Plan(Struct, frozen=True):
 
 
 class Machine(Struct, frozen=True):
-    """Where it ran. Cores and memory are what the process could use."""
+    """Where it ran, or one of its like nodes. Cores and memory are what the process could use."""
 
     cpu: str
     cores: PositiveCount
@@ -184,6 +201,8 @@ class Entry(Struct, frozen=True):
     images: bytes | None = None  # a PNG strip of samples, only with --images
     stages: Stages | None = None
     search: Search | None = None
+    python: str | None = None  # the name of its own environment, whose `versions` it has
+    downloads: bool = False  # It cannot stream a remote copy, and fetches it all as it starts.
 
     def __post_init__(self) -> None:
         if not self.pipeline and not isinstance(self.options.get("workers", 0), int):
@@ -254,8 +273,25 @@ class GpuUsage(Struct, frozen=True):
     energy_before_j: Signed | None = None  # from the clock's start to the window's
 
 
+class Transfer(Struct, frozen=True):
+    """What had come from the bucket by a moment of the trial's clock."""
+
+    time_s: NotNegative
+    size_bytes: Count
+    requests: Count
+
+
+class Traffic(Struct, frozen=True):
+    """Running totals at the end of each epoch and of the window. The gateway counted them."""
+
+    epoch_ends: list[Transfer]
+    close: Transfer
+    gateway_cores: NotNegative
+    gateway_load: NotNegative  # the share of the window in which its processes were busy
+
+
 class Usage(Struct, frozen=True):
-    """What the monitor saw from outside. Cores are means over the window."""
+    """What the monitor saw from outside, over all nodes. Cores are means over the window."""
 
     cpu_cores: NotNegative
     other_cores: NotNegative  # taken by other work on the machine
@@ -266,10 +302,11 @@ class Usage(Struct, frozen=True):
     window_read_bytes: Count | None
     readings: list[Reading]
     gpu: GpuUsage | None
+    traffic: Traffic | None = None
 
 
 class Trial(Struct, frozen=True):
-    """One process. `entry` indexes `entries`, and is null for the ceiling.
+    """One process, or one for each rank. `entry` indexes `entries`, and is null for the ceiling.
 
     A disturbed trial may be repeated: the last one of an entry and round counts.
     """
@@ -282,6 +319,8 @@ class Trial(Struct, frozen=True):
     checks: list[Check]
     disturbed: bool
     inference_s: Positive | None = None  # the mean for one item, off the clock
+    versions: dict[str, str] = {}  # as its own process found them
+    ranks: PositiveCount = 1  # Its samples are those of all, and its batches one rank's.
 
 
 class Point(Struct, frozen=True):
@@ -324,6 +363,9 @@ class Result(Struct, frozen=True):
     controls: list[Control]
     ceiling_failure: Failure | None = None
     curves: list[Curve] = []
+    # Throughput trials behind the scaling efficiency: of one rank and, unless `trials` are
+    # throughput trials themselves, of all.
+    scaling: list[Trial] = []
 
     def __post_init__(self) -> None:
         tta, estimate = (self.plan.measure == measure for measure in ("tta", "estimate"))
@@ -334,6 +376,8 @@ class Result(Struct, frozen=True):
                 raise ValueError("a time-to-accuracy trial has no evaluations")
             if estimate and trial.entry is not None and not trial.timing.probed:
                 raise ValueError("a trial of an estimate is no probe")
+        if any(t.entry is None or t.entry >= len(self.entries) for t in self.scaling):
+            raise ValueError("a scaling trial is of an entry that does not exist")
         if estimate and not any(curve.entry is None for curve in self.curves):
             raise ValueError("an estimate lacks its learning curves")
         if any((curve.entry or 0) >= len(self.entries) for curve in self.curves):

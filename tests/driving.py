@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import loaderbench
-from loaderbench import plugins
+from loaderbench import plugins, specs
 from loaderbench.contracts import Source
 from loaderbench.data.cache import Cache
 from loaderbench.data.labelled import read_labelled_images
@@ -67,9 +67,29 @@ def scanned(location, split="train"):
     return Dataset.load(folder / split), folder, facts
 
 
+def each(texts):
+    """Parameters of a test. Those beyond the core libraries are left to `make test-all`."""
+    extra = set(plugins.registered("loader")) - set(plugins.CORE_LOADERS)
+    return [pytest.param(s, marks=[pytest.mark.extra] * (name_in(s) in extra)) for s in texts]
+
+
+def name_in(spec):
+    return spec.partition("[")[0]
+
+
+def python_of(spec):
+    """The interpreter of a library that has an environment of its own."""
+    python = CHECKOUT / ".venvs" / name_in(spec) / "bin/python"
+    return str(python) if python.exists() else None
+
+
 def require_loader(spec):
-    if plugins.missing(plugins.find_loader(name := spec.partition("[")[0])):
-        pytest.skip(f"{name} is not installed")
+    """The spec as the command takes it here, where its library is installed."""
+    if python := python_of(spec):
+        return specs.make(name_in(spec), specs.parse(spec).options | {"python": python}).text
+    if plugins.missing(plugins.find_loader(name_in(spec))):
+        pytest.skip(f"{name_in(spec)} is not installed")
+    return spec
 
 
 def require_shared(name):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils.data import BatchSampler, DataLoader, Dataset, RandomSampler
+from torch.utils.data import BatchSampler, DataLoader, Dataset, DistributedSampler
 
 from loaderbench.contracts import Batch, Feed
 from loaderbench.dataset import Field, Ragged, Schema
@@ -113,9 +113,16 @@ class Fetched(Dataset[Any]):
         return self._fetch(indices)
 
 
+class _EpochSampler(DistributedSampler[int]):
+    def __iter__(self) -> Iterator[int]:
+        self.set_epoch(self.epoch + 1)
+        return super().__iter__()
+
+
 def shuffled_batches(samples: int, feed: Feed) -> BatchSampler:
-    """Lists of indices, in a new order on every pass."""
-    order = RandomSampler(range(samples), generator=torch.Generator().manual_seed(feed.seed))
+    """Lists of this rank's indices, in a new order on every pass. Shares are padded to one size."""
+    indices: Any = range(samples)
+    order = _EpochSampler(indices, feed.world_size, feed.rank, seed=feed.seed)
     return BatchSampler(order, feed.batch_size, drop_last=False)
 
 
@@ -133,7 +140,7 @@ def worker_epochs(
         prefetch_factor=prefetch if workers else None,
         multiprocessing_context="fork" if workers else None,
         pin_memory=feed.device == "cuda",
-        generator=torch.Generator().manual_seed(feed.seed + 1),
+        generator=torch.Generator().manual_seed(feed.own_seed),
     )
     try:
         while True:

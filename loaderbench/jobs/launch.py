@@ -8,14 +8,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
 from typing import IO, Any, TypeVar, get_args
 
 import msgspec
 import psutil
 
 from loaderbench.errors import UsageError
+from loaderbench.jobs.environment import lent_code
 from loaderbench.jobs.job import Job, Kind
 
 T = TypeVar("T")
@@ -35,6 +37,8 @@ ENVIRONMENT = {
     "DO_NOT_TRACK": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+    "LITDATA_DISABLE_VERSION_CHECK": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
     "AWS_EC2_METADATA_DISABLED": "true",
 }
 
@@ -81,11 +85,19 @@ class Observer:
 class Guard:
     """Runs jobs one after another, each in a new process.
 
-    Those processes start with the `preloaded` modules imported, which saves seconds a job.
+    Those processes start with the `preloaded` modules imported, which saves seconds a job. They
+    run under another environment's `python` if one is given, and inherit `variables` in place of
+    this process's.
     """
 
-    def __init__(self, preloaded: Sequence[str] = ()) -> None:
-        self.preloaded = preloaded
+    def __init__(
+        self,
+        preloaded: Sequence[str] = (),
+        python: str | None = None,
+        variables: Mapping[str, str] = os.environ,
+    ) -> None:
+        self._preloaded, self._python, self._variables = preloaded, python, variables
+        self._lent = contextlib.ExitStack()
         self._process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> "Guard":
@@ -96,16 +108,20 @@ class Guard:
 
     def _start(self) -> "subprocess.Popen[bytes]":
         self._control, theirs = socket.socketpair()
+        variables = {**self._variables, **ENVIRONMENT}
+        if self._python:
+            folder = self._lent.enter_context(tempfile.TemporaryDirectory(prefix="loaderbench-"))
+            variables |= lent_code(Path(folder))
         with theirs:
             # -P: a `datasets.py` or `loaders.py` in the working folder must not shadow a library.
-            command = [sys.executable, "-P", "-m", "loaderbench.jobs.guard", str(theirs.fileno())]
+            command = [self._python or sys.executable, "-P", "-m", "loaderbench.jobs.guard"]
             return subprocess.Popen(
-                [*command, *self.preloaded],
+                [*command, str(theirs.fileno()), *self._preloaded],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | ENVIRONMENT,
+                env=variables,
                 start_new_session=True,
             )
 
@@ -117,6 +133,7 @@ class Guard:
         process.wait()
         with contextlib.suppress(ProcessLookupError):  # in case the guard itself was killed
             os.killpg(process.pid, signal.SIGKILL)
+        self._lent.close()
         return process.returncode
 
     def _end_job(self) -> int:
@@ -154,10 +171,14 @@ class Guard:
 
 
 def launch(
-    job: Job[T], observer: Observer | None = None, timeout_s: float = DEFAULT_TIMEOUT_S
+    job: Job[T],
+    observer: Observer | None = None,
+    timeout_s: float = DEFAULT_TIMEOUT_S,
+    python: str | None = None,
+    variables: Mapping[str, str] = os.environ,
 ) -> T:
     """Run one job in a process that starts from nothing."""
-    with Guard() as guard:
+    with Guard((), python, variables) as guard:
         return guard.launch(job, observer, timeout_s)
 
 

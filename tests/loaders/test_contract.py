@@ -5,7 +5,16 @@ import shutil
 
 import numpy as np
 import pytest
-from driving import CHECKOUT, SMALL, require_loader, require_shared, run_json, scanned
+from driving import (
+    CHECKOUT,
+    SMALL,
+    each,
+    python_of,
+    require_loader,
+    require_shared,
+    run_json,
+    scanned,
+)
 from loader_contract import Deliver
 from PIL import Image
 
@@ -26,10 +35,11 @@ RECIPE = Recipe(RandomResizedCrop(32, (0.35, 1.0)), flip=0.5)
 
 def deliver(spec, scan, recipe, batch_size, epochs, folder):
     require_loader(spec)
-    return launch(Deliver(spec, str(scan / "train"), recipe, batch_size, epochs, str(folder)))
+    job = Deliver(spec, str(scan / "train"), recipe, batch_size, epochs, str(folder))
+    return launch(job, python=python_of(spec))
 
 
-@pytest.fixture(scope="module", params=LOADERS + VARIANTS)
+@pytest.fixture(scope="module", params=each(LOADERS + VARIANTS))
 def delivered(request, tmp_path_factory):
     data, scan, _ = scanned(SMALL)
     folder = tmp_path_factory.mktemp("copy")
@@ -72,7 +82,7 @@ def test_closing_within_an_epoch_ends_workers_and_threads(delivered):
     assert delivered[2].left_running == []
 
 
-@pytest.mark.parametrize("spec", [*LOADERS, "torch[decoder=pil]", "torch[decoder=opencv]"])
+@pytest.mark.parametrize("spec", each([*LOADERS, "torch[decoder=pil]", "torch[decoder=opencv]"]))
 def test_every_odd_image_gives_the_same_upright_picture(spec, tmp_path):
     odd = require_shared("odd-images")
     for folder in ("train/a", "train/b", "val/a"):
@@ -101,9 +111,8 @@ def test_more_workers_than_shards_still_deliver_everything(tmp_path):
     assert [sorted(ids) for ids in found.ids] == [[0, 1, 2]] * 2
 
 
-@pytest.mark.parametrize("spec", [*LOADERS, f"{CHECKOUT}/examples/my_loader.py:Packed"])
+@pytest.mark.parametrize("spec", each([*LOADERS, f"{CHECKOUT}/examples/my_loader.py:Packed"]))
 def test_the_audit_passes_without_a_note(spec):
-    require_loader(spec)
-    (row,) = run_json("audit", "--loaders", spec, "--data", SMALL)["loaders"]
+    (row,) = run_json("audit", "--loaders", require_loader(spec), "--data", SMALL)["loaders"]
     assert (row["status"], row["notes"]) == ("ok", [])
     assert len(row["audit"]) == 12

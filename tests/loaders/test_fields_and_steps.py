@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from driving import require_loader
+from driving import each, python_of, require_loader
 from loader_contract import AuditCases, Case
 from sample_data import SCENES, questions, scenes
 
@@ -17,29 +17,35 @@ STEPS = (PadAndCrop(4), ColourJitter(0.4, 0.4, 0.4), Cutout(8))
 
 
 @pytest.fixture(scope="module")
-def outcomes(tmp_path_factory):
+def cases(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cases")
     questions().save(folder / "questions")
     scenes(SCENES).save(folder / "scenes")
     scenes("synthetic[samples=20,classes=2,width=16,height=16]").save(folder / "tiny")
     Dataset(integers={"label": np.arange(200) % 3}).save(folder / "labels")
     photos, squash = str(folder / "scenes"), Recipe(Resize(16))
-    cases = {
+    return {
         "questions": Case({}, str(folder / "questions"), Recipe(), probed=True),
         "labels": Case({}, str(folder / "labels"), Recipe()),
         "scenes": Case({"mode": "raw"}, photos, Recipe(Resize(32), 0.5, STEPS), probed=True),
         "tiny": Case({}, str(folder / "tiny"), squash),
         "jpg": Case({"mode": "jpg", "max_side": 96}, photos, squash),
     }
+
+
+@pytest.fixture(scope="module")
+def core_outcomes(cases):
     # FFCV starts threads, after which the others could not safely fork.
-    names = sorted((n for n in LOADERS if not plugins.missing(find_loader(n))), key="ffcv".__eq__)
-    return launch(AuditCases(names, cases))
+    names = (name for name in plugins.CORE_LOADERS if not plugins.missing(find_loader(name)))
+    return launch(AuditCases(sorted(names, key="ffcv".__eq__), cases))
 
 
-@pytest.fixture(params=LOADERS)
-def found(request, outcomes):
-    require_loader(request.param)
-    return outcomes[request.param]
+@pytest.fixture(scope="module", params=each(LOADERS))
+def found(request, cases):
+    require_loader(name := request.param)
+    if name in plugins.CORE_LOADERS:
+        return request.getfixturevalue("core_outcomes")[name]
+    return launch(AuditCases([name], cases), python=python_of(name))[name]
 
 
 def test_the_audit_finds_nothing_wrong_with_any_kind_of_field_or_step(found):
