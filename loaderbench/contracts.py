@@ -116,8 +116,8 @@ class Loader(Configurable, ABC):
         """What a ranking says about this loader beside its figures."""
         return Traits()
 
-    def unsupported(self, recipe: Recipe) -> str | None:
-        """Why this loader cannot run the recipe, if it cannot. Its row then reads `skipped`."""
+    def unsupported(self, recipe: Recipe, ranks: int) -> str | None:
+        """Why it cannot run the recipe on so many ranks, if so. Its row then reads `skipped`."""
         return None
 
     def expected_bytes(self, data: Dataset) -> int:

@@ -10,12 +10,15 @@ from msgspec import inspect as types
 from loaderbench.errors import UsageError, unknown
 
 
-def option(help: str, *, runtime: bool = False, **limits: Any) -> msgspec.Meta:
+def option(
+    help: str, *, runtime: bool = False, images: bool = False, **limits: Any
+) -> msgspec.Meta:
     """Describe a field, as in `Annotated[int, option("queue depth", runtime=True, ge=1)]`.
 
-    A runtime option does not change what `prepare` writes, so changing it converts nothing.
+    A runtime option does not change what `prepare` writes, so changing it converts nothing. One
+    marked `images` does nothing on data without any, so `tune` then leaves it alone.
     """
-    return msgspec.Meta(description=help, extra={"runtime": runtime}, **limits)
+    return msgspec.Meta(description=help, extra={"runtime": runtime, "images": images}, **limits)
 
 
 @dataclass_transform(kw_only_default=True)
@@ -41,18 +44,19 @@ class Option:
     default: Any
     help: str
     runtime: bool
+    images: bool
     choices: tuple[Any, ...]
 
 
 def describe(name: str, hint: Any, default: Any) -> Option:
     info = types.type_info(hint)
-    text, runtime = "", False
+    text, marks = "", {"runtime": False, "images": False}
     if isinstance(info, types.Metadata):
         text = (info.extra_json_schema or {}).get("description", "")
-        runtime = (info.extra or {}).get("runtime", False)
+        marks |= info.extra or {}
         info = info.type
     choices = info.values if isinstance(info, types.LiteralType) else ()
-    return Option(name, hint, default, text, runtime, choices)
+    return Option(name, hint, default, text, marks["runtime"], marks["images"], choices)
 
 
 def options_of(cls: type[Any]) -> dict[str, Option]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import pairwise
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct
 
@@ -11,6 +11,7 @@ FORMAT = 1
 EVALUATIONS_AN_EPOCH = 4
 
 Measure = Literal["tta", "throughput", "estimate"]
+Outcome = Literal["unjudged", "pass", "note", "fail"]
 PageCache = Literal["warm", "cold"]
 TargetOrigin = Literal["given", "workload", "reference run"]
 # Far beyond any measurement, yet near enough that no ratio or square of them overflows.
@@ -147,9 +148,19 @@ class Check(Struct, frozen=True):
     """One finding of the audit. A "note" is a tolerable difference; a "fail" is unfair."""
 
     name: str
-    outcome: Literal["unjudged", "pass", "note", "fail"]
+    outcome: Outcome
     detail: str
     figure: float | None = None
+
+
+def worst_of_each(checks: Iterable[Check]) -> list[Check]:
+    """One check of each name. Among equals the first stands."""
+    severity = get_args(Outcome).index
+    worst: dict[str, Check] = {}
+    for check in checks:
+        if severity(check.outcome) > severity(worst.setdefault(check.name, check).outcome):
+            worst[check.name] = check
+    return list(worst.values())
 
 
 class Failure(Struct, frozen=True):

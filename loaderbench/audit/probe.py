@@ -20,14 +20,13 @@ from loaderbench.dataset import Dataset
 from loaderbench.images.decoders import Pixels
 from loaderbench.jobs.job import Link
 from loaderbench.recipe import Recipe, Resize, Step
-from loaderbench.records import Check
+from loaderbench.records import Check, worst_of_each
 from loaderbench.trial.ledger import Ledger
 from loaderbench.trial.measure import close, seed_everything
 
 PINNED_EPOCHS, RANDOM_EPOCHS, STEP_EPOCHS = 3, 4, 2
 HELD_BATCHES = (0, 5)  # of each epoch
 HOLD_S = 0.08
-OUTCOMES = ("unjudged", "pass", "note", "fail")
 
 See = Callable[[str, int, int, Pixels], None]  # an image's field, epoch, id and pixels
 
@@ -67,8 +66,7 @@ class Probe:
             *check_delivery(epochs, self._data, feed.batch_size, self._loader.workers),
             check_renewal("new seed", [(pinned[0], epochs[0])], feed.batch_size, "another seed"),
         ]
-        worst: dict[str, Check] = {}
-        for check in (
+        checks = [
             # So few samples, among many workers, say nothing of how weak a shuffle is at full size.
             *(
                 Check(c.name, "pass", c.detail, c.figure) if c.outcome == "note" else c
@@ -77,10 +75,8 @@ class Probe:
             *self._values(),
             *images,
             self._buffers(),
-        ):
-            known = worst.get(check.name, check)
-            worst[check.name] = max(known, check, key=lambda c: OUTCOMES.index(c.outcome))
-        return list(worst.values()), pixels.strip(next(iter(self._pinned.values()), {}))
+        ]
+        return worst_of_each(checks), pixels.strip(next(iter(self._pinned.values()), {}))
 
     def _keep(self, name: str, epoch: int, index: int, image: Pixels) -> None:
         seen = self._pinned[name][min(index, self._chart)]
