@@ -2,11 +2,10 @@
 
 import made_up
 from made_up import Planted
-from msgspec.structs import force_setattr
+from made_up_estimates import curve, estimate
 
 from loaderbench import records as r
 from loaderbench.analysis.grid import written
-from loaderbench.analysis.stats import Estimate
 from loaderbench.analysis.summary import summarise
 
 
@@ -24,6 +23,9 @@ def square(name="torch", joint=6.0):
 
 
 def summary(loaders, **how):
+    if how.get("measure") == "estimate":
+        del how["measure"]
+        return estimate(loaders, [curve(loaders[0].count)] * 2, **how)
     return summarise(made_up.result(loaders, **how))
 
 
@@ -44,12 +46,3 @@ def workload_grid(seed=0, **how):
         options = {"batch_size": size, "optimizer": optimizer}
         summaries.append(point(loaders, options, seed=4 * seed + number, **how))
     return summaries
-
-
-def as_estimate(measured, spread):
-    """Its times' intervals widen to a factor of `spread` either way; its rounds stay calm."""
-    force_setattr(measured.result.plan, "measure", "estimate")
-    for row in measured.loaders:
-        time = row.metrics["tta_s"].value
-        row.metrics["tta_s"] = Estimate(time, time / spread, time * spread)
-    return measured

@@ -4,12 +4,11 @@ from typing import Literal
 
 import msgspec
 
-from loaderbench.analysis.rows import Row
+from loaderbench.analysis.rows import HARDLY_WAITING, Row
 from loaderbench.analysis.stats import Estimate
 from loaderbench.records import Result
 
 BUSY = 0.9  # MLPerf Storage's bar for an accelerator
-HARDLY_WAITING = 0.1
 SPARE = 0.8  # of the step's time
 
 Cause = Literal["model", "storage", "decoding", "library", "decoding or library"]

@@ -4,10 +4,8 @@ import statistics
 
 import numpy as np
 
-from loaderbench.analysis.rows import Row
+from loaderbench.analysis.rows import HARDLY_WAITING, Row
 from loaderbench.records import Control, Result, Trial
-
-WAITING = 0.1  # Below this wait fraction, a step that is not on the CPU sets the pace.
 
 
 def controls_of(result: Result) -> dict[int, Control]:
@@ -23,12 +21,12 @@ class Sensitivity:
     """How one loader's wall time follows the machine, judged from both of its runs."""
 
     def __init__(self, before: Row, now: Row, result: Result) -> None:
-        self._cores = max(row.metrics["cpu_cores"].value for row in (before, now))
+        plan = result.plan  # The control runs on one node, and CPU time is that of all.
+        self._cores = max(row.metrics["cpu_cores"].value for row in (before, now)) / plan.nodes
         # Start-up can differ: FFCV compiles on one core, and then loads on all.
-        self._startup_cores = max(_startup_cores(row) for row in (before, now))
-        plan = result.plan
+        self._startup_cores = max(_startup_cores(row) for row in (before, now)) / plan.nodes
         on_cpu = plan.step == "none" or (plan.step, plan.device) == ("model", "cpu")
-        self._step_sets_pace = not on_cpu and now.metrics["wait_fraction"].value < WAITING
+        self._step_sets_pace = not on_cpu and now.metrics["wait_fraction"].value < HARDLY_WAITING
 
     def running(self, control: Control) -> float:
         """The factor that turns a time after start-up into one at the control's unit speed."""

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from loaderbench.analysis.grid import Point, described, ordered, reach, written
+from loaderbench.analysis.ranking import probe_bias
 from loaderbench.analysis.stats import ALPHA, TIE, Estimate, exp, pooled
 
 Finding = Literal["multiply", "fall short", "exceed", "not settled"]
@@ -53,7 +54,8 @@ class Gains(NamedTuple):
 def joint_gains(points: Sequence[Point]) -> list[Gains]:
     """For each pair of options, at each setting of the rest. Intervals allow for their number."""
     # A lower bound, on either side of a ratio of ratios, leaves nothing to say.
-    squares = list(_squares([p for p in points if p.row.versus and not p.is_bound]))
+    sound = [p for p in points if p.row.versus and not p.is_bound and not p.row.gateway_bound]
+    squares = list(_squares(sound))
     return [_gains(pair, square, ALPHA / len(squares)) for pair, square in squares]
 
 
@@ -96,6 +98,7 @@ def _gains(pair: tuple[str, str], square: Square, alpha: float) -> Gains:
     else:  # Half-widths are added, not their squares, as these intervals are not corrected.
         levels = [math.log(point.cost.value) for point in square]
         half = sum(reach(point.cost) for point in square)
+    half = math.hypot(half, probe_bias([point.row for point in square], square[0].metric))
     one, other, joint = (levels[0] - level for level in levels[1:])
     gap = joint - one - other
     interaction = Estimate(gap) if math.isinf(half) else Estimate(gap, gap - half, gap + half)

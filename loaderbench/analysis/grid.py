@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from loaderbench.analysis.payback import costs
+from loaderbench.analysis.ranking import costs
 from loaderbench.analysis.rows import Row
 from loaderbench.analysis.stats import Estimate
 from loaderbench.analysis.summary import Summary
@@ -48,7 +48,7 @@ class Point:
 
         Only points with the same curve, or with none, can be compared round by round.
         """
-        if not is_estimated(self.summary):
+        if not self.summary.verdict.estimated:
             return None
         return id(self.summary), self.row.index if self.row.own_count else None
 
@@ -69,11 +69,6 @@ class Axis(NamedTuple):
     option: str
     values: list[str]
     lines: list[Line]
-
-
-def is_estimated(summary: Summary) -> bool:
-    measure: str = summary.result.plan.measure
-    return measure == "estimate"
 
 
 def is_shown(row: Row) -> bool:
@@ -120,7 +115,9 @@ def loader_points(summary: Summary) -> list[Point]:
         libraries[row.entry.name].append(row)
     points = []
     for name, rows in libraries.items():
-        found = settings_of([row.entry.spec for row in rows], [row.entry.options for row in rows])
+        # Another environment is a setting too, or its effect would pass for an option's.
+        options = [row.entry.options | {"python": row.entry.python or "default"} for row in rows]
+        found = settings_of([row.entry.spec for row in rows], options)
         points += [
             Point(name, settings, summary, row, summary.verdict.metric)
             for row, settings in zip(rows, found, strict=True)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from loaderbench.analysis.stats import Estimate
 from loaderbench.analysis.summary import Summary
+from loaderbench.analysis.versions import all_versions
 from loaderbench.records import Result
 
 
@@ -40,12 +41,3 @@ def version_changes(results: Sequence[Result]) -> list[VersionChange]:
                 changes.append(VersionChange(position, package, known[package], version))
             known[package] = version
     return changes
-
-
-def all_versions(result: Result) -> dict[str, str]:
-    """The harness's packages, then the loaders'. Two versions of one package are both given."""
-    found = defaultdict(set)
-    for versions in (result.versions, *(entry.versions for entry in result.entries)):
-        for package, version in versions.items():
-            found[package].add(version)
-    return {package: " / ".join(sorted(versions)) for package, versions in found.items()}

@@ -61,9 +61,13 @@ def default_thresholds(target: float, lower_is_better: bool) -> list[float]:
     return sorted({target, *(eased(target, m, lower_is_better) for m in THRESHOLD_MARGINS)})
 
 
+def rate_of(trial: Trial) -> float:
+    return trial.timing.window_samples / trial.timing.window_s
+
+
 def trial_metrics(trial: Trial, plan: Plan) -> dict[str, float]:
     timing, usage = trial.timing, trial.usage
-    rate = timing.window_samples / timing.window_s
+    rate = rate_of(trial)
     metrics: dict[str, float | None] = {
         "startup_s": timing.startup_s,
         "samples_per_s": rate,

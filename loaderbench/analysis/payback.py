@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from loaderbench.analysis.rows import Row, doubt
-from loaderbench.analysis.stats import Versus, rank
-from loaderbench.records import Plan, Result
+from loaderbench.analysis.ranking import rank_rows
+from loaderbench.analysis.rows import Row
+from loaderbench.records import Result
 
 
 class Payback(NamedTuple):
@@ -17,20 +17,8 @@ class Payback(NamedTuple):
     after: float
 
 
-def costs(row: Row, metric: str) -> dict[int, float]:
-    """A figure by round, turned so that less is better."""
-    values = row.values[metric]
-    return {r: 1 / v for r, v in values.items()} if metric == "samples_per_s" else values
-
-
-def pair(row: Row, other: Row, metric: str, plan: Plan) -> dict[int, Versus]:
-    """Two loaders, as 0 and 1, ranked on a figure."""
-    beyond = doubt(row, other, plan) if metric == "tta_equal_s" else 0
-    return rank({0: costs(row, metric), 1: costs(other, metric)}, (), lambda *_: beyond)
-
-
-def clearly_better(row: Row, other: Row, metric: str, plan: Plan) -> bool:
-    versus = pair(row, other, metric, plan).get(1)
+def clearly_better(row: Row, other: Row, metric: str) -> bool:
+    versus = rank_rows([row, other], metric).get(1)
     return versus is not None and versus.relation == "behind"
 
 
@@ -41,20 +29,27 @@ def overtakings(ranking: Sequence[Row], result: Result) -> list[Payback]:
     leader, found = ranking[0], []
     for other in ranking[1:]:
         slow, quick = (other, leader) if result.plan.target is not None else (leader, other)
-        if clearly_better(slow, quick, "samples_per_s", result.plan) and clearly_better(
-            quick, slow, "startup_s", result.plan
-        ):
-            lost_s = slow.metrics["startup_s"].value - quick.metrics["startup_s"].value
-            gained_s = (
-                1 / quick.metrics["samples_per_s"].value - 1 / slow.metrics["samples_per_s"].value
-            )
-            if (
-                lost_s > 0
-                and gained_s > 0
-                and (epochs := lost_s / gained_s / result.data.train) >= 1
-            ):
-                found.append(Payback(slow, quick, epochs))
+        if (epochs := _epochs_to_pass(slow, quick, result)) >= 1:
+            found.append(Payback(slow, quick, epochs))
     return found
+
+
+def _epochs_to_pass(slow: Row, quick: Row, result: Result) -> float:
+    """Zero unless `slow` clearly starts later and then runs faster.
+
+    Over storage, the whole first epoch is the start, since it fills the loaders' caches.
+    """
+    assert result.data
+    remote = result.plan.storage is not None
+    start, pace = ("first_epoch_s", "later_epoch_s") if remote else ("startup_s", "samples_per_s")
+    if pace not in slow.metrics or pace not in quick.metrics:
+        return 0
+    if not (clearly_better(slow, quick, pace) and clearly_better(quick, slow, start)):
+        return 0
+    lost_s = slow.metrics[start].value - quick.metrics[start].value
+    own, other = (row.metrics[pace].value for row in (slow, quick))
+    gained_s = other - own if remote else result.data.train * (1 / other - 1 / own)
+    return remote + lost_s / gained_s if lost_s > 0 and gained_s > 0 else 0
 
 
 def conversions(ranking: Sequence[Row], result: Result) -> list[Payback]:
@@ -80,7 +75,7 @@ def _repaid(row: Row, other: Row, result: Result) -> Payback:
     tta = result.plan.target is not None
     ranked, time = ("tta_equal_s", "tta_equal_s") if tta else ("samples_per_s", "epoch_s")
     saved_s = other.metrics[time].value - row.metrics[time].value
-    if saved_s <= 0 or not clearly_better(row, other, ranked, result.plan):
+    if saved_s <= 0 or not clearly_better(row, other, ranked):
         return Payback(row, other, math.inf)
     lost_s = _conversion_s(row) - _conversion_s(other)
     return Payback(row, other, max(1, math.ceil(lost_s / saved_s)))

@@ -14,7 +14,6 @@ NO_OWN_CURVE = "its data differs from the others', and the run stopped before tr
 # Two trainings say little about a spread. Theirs is pooled with a typical one: from 9 to 15% was
 # seen on photos, and 20% by Verma et al. It weighs as much as five trainings.
 TYPICAL_SEEDS = Spread(0.15**2, 4)
-PROBE_BIAS = 0.08  # by which probes may favour one loader over another, in every round alike
 
 
 def epoch_s(timing: Timing, samples: int) -> float:

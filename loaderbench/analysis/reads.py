@@ -12,12 +12,12 @@ WARM_SHARE = 0.1
 
 
 def share_from_storage(row: Row, result: Result, *, timed: bool = True) -> float | None:
-    """Bytes read from storage over those delivered, for one pass at most.
+    """Bytes read from storage over those delivered, for one pass at most. None for a bucket.
 
     Within the `timed` window, what start-up read ahead does not count.
     """
     data, prepared = result.data, row.entry.prepared
-    if not data or not prepared:
+    if not data or not prepared or result.plan.storage:
         return None
     # A copy may be padded, or smaller than its source.
     whole = max(1, min(prepared.disk_bytes, data.size_bytes))
@@ -33,6 +33,8 @@ def share_from_storage(row: Row, result: Result, *, timed: bool = True) -> float
 def no_verdict_reason(rows: Sequence[Row], result: Result) -> str | None:
     """Why these reads cannot stand for the real ones, if they cannot."""
     plan, data = result.plan, result.data
+    if plan.storage:  # Every trial starts with empty caches, and reads from the bucket.
+        return None
     stands_in = plan.exceeds_memory and data is not None and data.train < data.source_train
     if plan.exceeds_memory and plan.page_cache == "warm":
         return "the whole data would not fit in memory, and these reads were warm"

@@ -7,8 +7,9 @@ from typing import Literal
 
 from loaderbench import units
 from loaderbench.analysis import prediction, seed_luck
+from loaderbench.analysis.costs import cost_metrics
+from loaderbench.analysis.efficiency import scaling_metrics, scaling_pairs
 from loaderbench.analysis.metrics import count_misses, counted_trials, mostly_misses, trial_metrics
-from loaderbench.analysis.prices import USD_A_GB_MONTH
 from loaderbench.analysis.stats import (
     Estimate,
     Spread,
@@ -18,7 +19,17 @@ from loaderbench.analysis.stats import (
     mean_estimate,
     pooled,
 )
-from loaderbench.records import EVALUATIONS_AN_EPOCH, Check, Curve, Entry, Plan, Result, Trial
+from loaderbench.analysis.transfers import transfer_metrics, transferred_by
+from loaderbench.analysis.versions import release
+from loaderbench.records import (
+    EVALUATIONS_AN_EPOCH,
+    Check,
+    Curve,
+    Entry,
+    Result,
+    Trial,
+    worst_of_each,
+)
 
 Status = Literal["ok", "missed", "unfair", "failed", "skipped"]
 
@@ -30,15 +41,24 @@ POOLED = (
     "samples_to_target",
     "samples_per_s",
     "cpu_ms_per_sample",
+    "scaling_efficiency",
 )
 # These may be zero or negative, so their intervals are not taken on logarithms.
 SIGNED = ("loader_memory_bytes", "memory_growth_bytes", "final_score")
-NOT_NEGATIVE = ("wait_s", "mapped_bytes", "read_bytes")
-SHARES = ("wait_fraction", "gpu_utilization")
+NOT_NEGATIVE = (
+    "wait_s",
+    "mapped_bytes",
+    "read_bytes",
+    "later_epoch_bytes",
+    "later_epoch_requests",
+    "later_epoch_transfer_usd",
+    "transfer_usd",
+)
+SHARES = ("wait_fraction", "gpu_utilization", "transfer_share", "gateway_load")
 # In an estimate, these follow the count of samples, and so move with the seed.
 COUNTED = ("tta_s", "tta_equal_s", "attmt_s", "samples_to_target", "energy_to_target_j")
-INFERENCES = 10_000  # DAWNBench prices this many
-_SEVERITY = {"unjudged": 0, "pass": 1, "note": 2, "fail": 3}
+HARDLY_WAITING = 0.1  # Below this wait fraction, the step sets the pace.
+BUSY_GATEWAY = 0.85
 
 
 @dataclass
@@ -58,11 +78,30 @@ class Row:
     metrics: dict[str, Estimate] = field(default_factory=dict)
     own_count: str | None = None  # why it is ranked on its own count of samples, if it is
     versus: Versus | None = None  # set if it is ranked
+    seed_half_width: float = 0  # of an estimate's count of samples, on logarithms
+    needs_own_curve: bool = False  # An estimate cannot lend it the others' count of samples.
+    release: str | None = None  # its version, if the same library is here in another
+
+    @property
+    def label(self) -> str:
+        return f"{self.spec} ({self.release})" if self.release else self.spec
 
     @property
     def notes(self) -> list[str]:
         """Tolerable differences from the other loaders' work."""
-        return _notes(self.entry, self.checks)
+        return list(_notes(self.entry, self.checks).values())
+
+    @property
+    def learns_differently(self) -> list[str]:
+        """The notes that may change how many samples it needs. A few repeated samples do not."""
+        return [note for name, note in _notes(self.entry, self.checks).items() if name != "padding"]
+
+    @property
+    def gateway_bound(self) -> bool:
+        """Whether the step waited on a gateway that had no time to spare."""
+        load = self.metrics.get("gateway_load")
+        busy = load is not None and load.value >= BUSY_GATEWAY
+        return busy and self.metrics["wait_fraction"].value >= HARDLY_WAITING
 
     def shares_count_with(self, other: "Row") -> bool:
         """Whether the same trainings, if any, are behind the estimates of both."""
@@ -77,19 +116,11 @@ class Row:
         return sum(trial.disturbed for trial in self.trials.values())
 
 
-def _notes(entry: Entry, checks: list[Check]) -> list[str]:
+def _notes(entry: Entry, checks: list[Check]) -> dict[str, str]:
     notes = {check.name: check.detail for check in checks if check.outcome == "note"}
     if entry.traits.lossy:
         notes.setdefault("fidelity", f"lossy copy: {entry.traits.stored_form}")
-    return list(notes.values())
-
-
-def doubt(row: Row, other: Row, plan: Plan) -> float:
-    """The part of the half-width of a ratio of estimated times that more rounds do not narrow."""
-    if not row.curves:
-        return 0
-    seeds = (prediction.seed_half_width(r.curves, plan) for r in (row, other))
-    return math.hypot(prediction.PROBE_BIAS, *([] if row.shares_count_with(other) else seeds))
+    return notes
 
 
 def make_rows(result: Result, specs: list[str]) -> tuple[list[Row], dict[str, Estimate]]:
@@ -100,6 +131,7 @@ def make_rows(result: Result, specs: list[str]) -> tuple[list[Row], dict[str, Es
     if result.plan.target is not None:
         _add_equal_times([row for row in rows if row.trials], result)
     for row in rows:
+        _add_transfer_costs(row, result)
         if "memory_bytes" in ceiling and row.trials:
             floor = ceiling["memory_bytes"].value
             above = {round: peak - floor for round, peak in row.values["memory_bytes"].items()}
@@ -114,11 +146,12 @@ def make_rows(result: Result, specs: list[str]) -> tuple[list[Row], dict[str, Es
                 name, values, spreads[name] if _pools(row, name) else None
             )
         for name in set(COUNTED) & set(row.metrics) if row.curves else ():
-            half_width = prediction.seed_half_width(row.curves, result.plan)
             if row.metrics[name].low != 0:
-                row.metrics[name] = row.metrics[name].widened(half_width)
+                row.metrics[name] = row.metrics[name].widened(row.seed_half_width)
         _mark_lower_bounds(row, result)
-        _add_costs(row, result)
+        if result.plan.target is None and row.trials and result.data and not row.entry.pipeline:
+            row.metrics["epoch_s"] = row.metrics["samples_per_s"].inverse().times(result.data.train)
+        row.metrics |= cost_metrics(row.metrics, row.entry, result.plan)
     return rows, ceiling
 
 
@@ -126,7 +159,8 @@ def _row(result: Result, index: int, spec: str) -> Row:
     entry, plan, target = result.entries[index], result.plan, result.plan.target
     trials = counted_trials(result.trials, index)
     found = [check for trial in result.trials if trial.entry == index for check in trial.checks]
-    checks = _worst_of_each([*found, *entry.checks])
+    # Among equals the first stands, and full-size trials count over the audit's few specimens.
+    checks = worst_of_each([*found, *entry.checks])
     faults = [check.detail for check in checks if check.outcome == "fail"]
     curves, unlearnt = [], False
     if plan.measure == "estimate" and result.data and trials:
@@ -160,23 +194,23 @@ def _row(result: Result, index: int, spec: str) -> Row:
     else:
         status, reason = "ok", None
     values = _values(trials, result)
-    return Row(index, spec, entry, trials, checks, misses, status, reason, values, curves)
-
-
-def _worst_of_each(checks: list[Check]) -> list[Check]:
-    """Among equals the first stands: full-size trials come before the probe's few specimens."""
-    worst: dict[str, Check] = {}
-    for check in checks:
-        known = worst.setdefault(check.name, check)
-        if _SEVERITY[check.outcome] > _SEVERITY[known.outcome]:
-            worst[check.name] = check
-    return list(worst.values())
+    for round, (one, every) in scaling_pairs(result, index).items() if trials else ():
+        for name, value in scaling_metrics(one, every, plan.ranks).items():
+            values.setdefault(name, {})[round] = value
+    row = Row(index, spec, entry, trials, checks, misses, status, reason, values, curves)
+    row.seed_half_width = prediction.seed_half_width(curves, plan) if curves else 0
+    row.needs_own_curve = unlearnt and status == "skipped" and not entry.skipped
+    row.release = release(result, index)
+    return row
 
 
 def _values(trials: dict[int, Trial], result: Result) -> dict[str, dict[int, float]]:
     values: dict[str, dict[int, float]] = defaultdict(dict)
     for round, trial in trials.items():
-        for name, value in trial_metrics(trial, result.plan).items():
+        metrics = trial_metrics(trial, result.plan)
+        if result.plan.storage and result.data and trial.entry is not None:
+            metrics |= transfer_metrics(trial, result.plan.storage, result.data.train)
+        for name, value in metrics.items():
             values[name][round] = value
         if (probed := trial.timing.probed) and not probed.window_epochs and result.data:
             # A stretch holds no evaluation, as the other windows do.
@@ -188,7 +222,7 @@ def _values(trials: dict[int, Trial], result: Result) -> dict[str, dict[int, flo
 def _add_equal_times(rows: list[Row], result: Result) -> None:
     assert result.plan.target is not None
     for row in rows:
-        row.own_count = row.reason if row.status != "ok" else next(iter(row.notes), None)
+        row.own_count = row.reason or "; ".join(row.learns_differently) or None
     trials = {row.index: row.trials for row in rows}
     noted = {row.index for row in rows if row.own_count}
     times, apart = seed_luck.equal_times(trials, result.plan.target, noted, result)
@@ -196,6 +230,25 @@ def _add_equal_times(rows: list[Row], result: Result) -> None:
         row.values["tta_equal_s"] = times[row.index]
         if row.index in apart - noted:
             row.own_count = "it needed a significantly different number of samples"
+
+
+def _add_transfer_costs(row: Row, result: Result) -> None:
+    """Of what `cost_usd` covers: the ranked time to the target, or else a later epoch."""
+    plan = result.plan
+    if not (plan.storage and result.data):
+        return
+    for round, time_s in row.values.get("tta_equal_s", row.values.get("later_epoch_s", {})).items():
+        trial = row.trials[round]
+        if not trial.usage.traffic:
+            continue
+        if plan.target is None:
+            usd = row.values["later_epoch_transfer_usd"][round]
+        else:  # A download is over before the first batch, however short the training.
+            until_s = trial.usage.traffic.close.time_s if row.entry.downloads else time_s
+            usd = transferred_by(trial, until_s, result.data.train).usd(plan.storage)
+        whole = usd + time_s * plan.price.usd_per_hour / 3600
+        row.values.setdefault("transfer_usd", {})[round] = usd
+        row.values.setdefault("transfer_share", {})[round] = usd / whole if whole else 0
 
 
 def _pools(row: Row, name: str) -> bool:
@@ -221,26 +274,9 @@ def _mark_lower_bounds(row: Row, result: Result) -> None:
     names, hardest = [], plan.best(plan.thresholds)
     if row.misses or prediction.misses(row.curves, plan.target, plan):
         names += ["tta_s", "samples_to_target", "wait_s", "compute_s", "evaluate_s"]
-        names += ["energy_to_target_j", *["tta_equal_s"] * bool(row.own_count or row.curves)]
+        names += ["energy_to_target_j"]
+        names += ["tta_equal_s", "transfer_usd"] * bool(row.own_count or row.curves)
     if count_misses(row.trials, hardest, plan) or prediction.misses(row.curves, hardest, plan):
         names.append("attmt_s")
     for name in set(names) & set(row.metrics):
         row.metrics[name] = Estimate(row.metrics[name].value, row.metrics[name].low, math.inf)
-
-
-def _add_costs(row: Row, result: Result) -> None:
-    usd_a_second = result.plan.price.usd_per_hour / 3600
-    if "tta_equal_s" in row.metrics:
-        row.metrics["cost_usd"] = row.metrics["tta_equal_s"].times(usd_a_second)
-    elif row.trials and result.data and not row.entry.pipeline:
-        row.metrics["epoch_s"] = row.metrics["samples_per_s"].inverse().times(result.data.train)
-        row.metrics["cost_usd"] = row.metrics["epoch_s"].times(usd_a_second)
-    if latency := row.metrics.get("inference_latency_ms"):
-        row.metrics["inference_cost_usd"] = latency.times(INFERENCES / 1000 * usd_a_second)
-    if prepared := row.entry.prepared:
-        row.metrics |= {
-            "prepare_s": Estimate(prepared.prepare_s),
-            "prepare_cost_usd": Estimate(prepared.prepare_s * usd_a_second),
-            "disk_bytes": Estimate(prepared.disk_bytes, prepared.disk_bytes, prepared.disk_bytes),
-            "storage_usd_per_month": Estimate(prepared.disk_bytes / 1e9 * USD_A_GB_MONTH),
-        }

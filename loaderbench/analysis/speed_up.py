@@ -3,7 +3,7 @@
 import math
 import statistics
 
-from loaderbench.analysis.payback import costs
+from loaderbench.analysis.ranking import costs, doubt
 from loaderbench.analysis.rows import Row
 from loaderbench.analysis.stats import ALPHA, Estimate, difference, exp, logs
 
@@ -16,7 +16,9 @@ def speed_up(base: Row, other: Row, metric: str) -> Estimate | None:
     for row in (base, other):
         if row.status != "ok" or metric not in row.values or row.metrics[metric].high == math.inf:
             return None
+        if row.gateway_bound:
+            return None
     ours, theirs = (logs(costs(row, metric).values()) for row in (other, base))
     if min(len(ours), len(theirs)) < 2:
         return Estimate(exp(statistics.fmean(theirs) - statistics.fmean(ours)))
-    return difference(ours, theirs, ALPHA).map(exp)
+    return difference(ours, theirs, ALPHA).map(exp).widened(doubt(base, other, metric))

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 
 from loaderbench.analysis.grid import Point, reach
-from loaderbench.analysis.stats import TIE, Estimate, Versus, exp, rank
+from loaderbench.analysis.ranking import probe_bias, rank_rows, with_gateway
+from loaderbench.analysis.stats import TIE, Estimate, Versus, exp
 
 
 def standings(points: Sequence[Point]) -> dict[Point, Versus]:
@@ -30,27 +31,24 @@ def standings(points: Sequence[Point]) -> dict[Point, Versus]:
     found = {leader: Versus(Estimate(1, 1, 1), "leader")}
     for point in sorted(points, key=lambda point: point.cost.value):
         if point is not leader:
-            versus = ranks.get(point) or _by_intervals(point, leader)
+            versus = ranks.get(point) or with_gateway(
+                _by_intervals(point, leader), point.row, leader.row
+            )
             found[point] = _with_bounds(versus, point, leader)
     return found
 
 
 def _within_rounds(points: Sequence[Point]) -> dict[Point, Versus]:
-    noisier = [
-        number
-        for number, point in enumerate(points)
-        if point.is_bound or (point.metric == "tta_equal_s" and point.row.own_count)
-    ]
-    ranks = rank({number: point.costs for number, point in enumerate(points)}, noisier)
+    bounds = [number for number, point in enumerate(points) if point.is_bound]
+    ranks = rank_rows([point.row for point in points], points[0].metric, bounds)
     return {points[number]: versus for number, versus in ranks.items()}
 
 
 def _by_intervals(point: Point, leader: Point) -> Versus:
     """Behind only where the two intervals lie apart, since neither is corrected for the rest."""
-    gap, half = (
-        math.log(point.cost.value / leader.cost.value),
-        reach(point.cost) + reach(leader.cost),
-    )
+    gap = math.log(point.cost.value / leader.cost.value)
+    bias = probe_bias([point.row, leader.row], point.metric)
+    half = math.hypot(reach(point.cost) + reach(leader.cost), bias)
     if math.isinf(half):
         return Versus(Estimate(exp(gap)), "not separated")
     ratio = Estimate(gap, gap - half, gap + half).map(exp)

@@ -31,6 +31,14 @@ class Estimate(msgspec.Struct, frozen=True):
             change(self.value), *(e if e is None else change(e) for e in (self.low, self.high))
         )
 
+    def plus(self, other: "Estimate") -> "Estimate":
+        """Ends are added, which holds however the two errors are related."""
+        low, high = (
+            None if one is None or two is None else one + two
+            for one, two in ((self.low, other.low), (self.high, other.high))
+        )
+        return Estimate(self.value + other.value, low, math.inf if self.high == math.inf else high)
+
     def widened(self, half_width: float) -> "Estimate":
         """With an independent error of this half-width on logarithms."""
         if self.low is None or self.high is None:

@@ -47,7 +47,7 @@ class Study:
 
     @property
     def estimated(self) -> bool:
-        return grid.is_estimated(self.summaries[0])
+        return self.summaries[0].verdict.estimated
 
 
 def study(summaries: Sequence[Summary]) -> Study | None:

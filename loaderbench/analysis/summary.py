@@ -7,10 +7,11 @@ from typing import Any
 import msgspec
 
 from loaderbench.analysis.bottleneck import BUSY, Diagnosis, diagnose
-from loaderbench.analysis.payback import costs
+from loaderbench.analysis.ranking import rank_rows
 from loaderbench.analysis.reads import no_verdict_reason
-from loaderbench.analysis.rows import Row, doubt, make_rows
-from loaderbench.analysis.stats import Estimate, rank
+from loaderbench.analysis.rows import Row, make_rows
+from loaderbench.analysis.stats import Estimate
+from loaderbench.analysis.versions import changed_versions, versions_of
 from loaderbench.records import Result
 
 
@@ -35,6 +36,7 @@ class Summary:
     ranking: list[Row]
     ceiling: dict[str, Estimate]
     verdict: Verdict
+    diagnoses: dict[int, Diagnosis]  # by row's index
 
     @property
     def ok(self) -> bool:
@@ -46,7 +48,7 @@ class Summary:
         return [row for row in self.loaders if row.versus is None]
 
     def diagnosis(self, row: Row) -> Diagnosis | None:
-        return diagnose(row, self.ceiling, self.result)
+        return self.diagnoses.get(row.index)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. An infinite or unknown end of an interval is None."""
@@ -87,6 +89,11 @@ def _row_dict(row: Row, summary: Summary) -> dict[str, Any]:
         "audited": bool(row.checks),
         "notes": row.notes,
         "options": row.entry.options,
+        "python": row.entry.python,
+        "versions": versions_of(summary.result, row.index),
+        "changed_versions": changed_versions(summary.result, row.index),
+        "downloads": row.entry.downloads,
+        "gateway_bound": row.gateway_bound,
         "traits": row.entry.traits,
         "versus_best": row.versus,
         "disturbed_trials": row.disturbed,
@@ -106,17 +113,13 @@ def summarise(result: Result, path: Path | None = None, specs: list[str] | None 
     withheld = no_verdict_reason(rankable, result) if rankable else None
     ranking = []
     if rankable and not withheld:
-        noisier = [row.index for row in rankable if row.own_count and not row.curves]
-        for index, versus in rank(
-            {row.index: costs(row, metric) for row in rankable},
-            noisier,
-            lambda one, other: doubt(rows[one], rows[other], result.plan),
-        ).items():
-            rows[index].versus = versus
-            ranking.append(rows[index])
+        for place, versus in rank_rows(rankable, metric).items():
+            rankable[place].versus = versus
+            ranking.append(rankable[place])
     best = [row.spec for row in ranking if row.versus and row.versus.relation != "behind"]
-    found = [diagnose(row, ceiling, result) for row in ranking]
+    diagnoses = {row.index: d for row in rows if (d := diagnose(row, ceiling, result))}
+    found = [diagnoses.get(row.index) for row in ranking]
     step_bound = all(d and d.bottleneck == "model" and d.of_ceiling >= BUSY for d in found)
     estimated = result.plan.measure == "estimate"
     verdict = Verdict(metric, best, withheld, estimated, step_bound and bool(found))
-    return Summary(result, path, rows, ranking, ceiling, verdict)
+    return Summary(result, path, rows, ranking, ceiling, verdict, diagnoses)

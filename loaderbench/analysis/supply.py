@@ -49,6 +49,8 @@ def _supply(row: Row, result: Result, rate: Estimate, samples: float | None) -> 
 
 def _storage(row: Row, result: Result, rate: Estimate, samples: float | None) -> str:
     """A rate from the page cache says nothing of the disk that larger data would come from."""
+    if result.plan.storage:
+        return "after the first epoch"
     if not (result.plan.page_cache == "warm" and result.data and row.entry.prepared):
         return ""
     each = row.entry.prepared.disk_bytes / result.data.train

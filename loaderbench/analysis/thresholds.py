@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from loaderbench.analysis import seed_luck
 from loaderbench.analysis.metrics import mostly_misses
-from loaderbench.analysis.rows import doubt
-from loaderbench.analysis.stats import rank
+from loaderbench.analysis.ranking import rank_rows
 from loaderbench.analysis.summary import Summary
 
 
@@ -33,19 +32,18 @@ def races(summary: Summary) -> list[Race]:
         for row in summary.loaders
         if row.trials and row.status in ("ok", "missed") and not row.entry.pipeline
     ]
-
-    def doubt_of(one: int, other: int) -> float:
-        return doubt(summary.loaders[one], summary.loaders[other], plan)
-
     found = []
     for threshold in plan.goals:
         runners = [row for row in rows if not mostly_misses(row.trials, threshold, plan)]
         trials = {row.index: row.trials for row in runners}
-        noted = {row.index for row in runners if row.notes}
+        noted = {row.index for row in runners if row.learns_differently}
         times, apart = seed_luck.equal_times(trials, threshold, noted, summary.result)
-        ranking = rank(times, apart, doubt_of) if times and not summary.verdict.withheld else {}
+        ranking = {}
+        if runners and not summary.verdict.withheld:
+            lucky = [n for n, row in enumerate(runners) if row.index in apart and not row.curves]
+            ranking = rank_rows(runners, "tta_s", lucky, [times[row.index] for row in runners])
         means = {index: statistics.geometric_mean(t.values()) for index, t in times.items()}
-        best = [index for index, versus in ranking.items() if versus.relation != "behind"]
+        best = [runners[n].index for n, versus in ranking.items() if versus.relation != "behind"]
         found.append(Race(threshold, means, best))
     return found
 

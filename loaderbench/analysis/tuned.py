@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from loaderbench.analysis.payback import pair
+from loaderbench.analysis.ranking import rank_rows
 from loaderbench.analysis.rows import Row
 from loaderbench.analysis.stats import Estimate
 from loaderbench.analysis.summary import Summary
@@ -58,6 +58,6 @@ def advised_dict(summary: Summary) -> dict[str, Any]:
 def _gain(default: Row, found: Row, summary: Summary) -> Estimate | None:
     if default is found or not (default.versus and found.versus):
         return None
-    ranking = pair(default, found, summary.verdict.metric, summary.result.plan)
+    ranking = rank_rows([default, found], summary.verdict.metric)
     slower = list(ranking)[-1]
     return ranking[0].ratio if slower == 0 else ranking[1].ratio.inverse()

@@ -48,8 +48,6 @@ def score(
         thresholds = ",".join(map(str, thresholds))
     given = {"target": target, "thresholds": thresholds, **options}
     wanted = _Options(**checked("score", options_of(_Options), given))
-    if wanted.price is not None and wanted.instance:
-        raise UsageError("Give --price or --instance, not both.")
     paths = [logs] if isinstance(logs, str | os.PathLike) else logs
     files = list(dict.fromkeys(log_file(Path(path)) for path in paths))
     if not 1 <= len(files) <= MAX_LOGS:

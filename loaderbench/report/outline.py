@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from loaderbench import units
-from loaderbench.analysis.grid import is_estimated
 from loaderbench.analysis.grouping import by_machine, by_work, newest_of_each_loader
 from loaderbench.analysis.likeness import differences
 from loaderbench.analysis.study import Study, studies
@@ -79,7 +78,10 @@ def _title(summary: Summary, subject: str = "") -> str:
     subject = subject or sentences.subject(result)
     if result.plan.target is None:
         return f"Throughput: {subject}"
-    time, name = "Estimated time" if is_estimated(summary) else "Time", result.workload.score_name
+    time, name = (
+        "Estimated time" if summary.verdict.estimated else "Time",
+        result.workload.score_name,
+    )
     return f"{time} to {units.score(result.plan.target, name)} {name}: {subject}"
 
 

@@ -1,5 +1,7 @@
 """A loader grid's axes, whether its gains multiply, and the order under the tutorials' settings."""
 
+import math
+
 import pytest
 from made_up_grids import setting, square, summary
 
@@ -95,3 +97,18 @@ def test_a_tie_under_the_tutorials_settings_is_no_reversal():
 def test_a_lossy_copy_is_not_a_librarys_best():
     loaders = [*library("a", 1000, 1200), *library("b", 800, 1800, lossy=True)]
     assert not reversals(summary(loaders))
+
+
+@pytest.mark.parametrize(
+    ("joint", "finding"), [(6, "not settled"), (5.5, "not settled"), (5, "fall short")]
+)
+def test_an_estimated_interaction_has_the_margin_of_two_ratios(joint, finding):
+    (found,) = gains(square(joint=joint), measure="estimate")
+    reach = math.log(found.interaction.high / found.interaction.value)
+    assert (found.finding, reach) == (finding, pytest.approx(0.08 * 2**0.5, abs=0.001))
+
+
+@pytest.mark.parametrize(("measure", "count"), [("tta", 1), ("estimate", 0)])
+def test_an_order_within_the_margin_of_probes_is_not_reversed(measure, count):
+    loaders = [*library("a", 1070, 1200), *library("b", 1000, 1800)]
+    assert len(reversals(summary(loaders, measure=measure, noise=0.002))) == count

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 from made_up import Planted
-from made_up_grids import as_estimate, point, setting, workload_grid
+from made_up_grids import point, setting, workload_grid
 from msgspec.structs import replace
 
 from loaderbench.analysis.gains import joint_gains
@@ -116,22 +116,29 @@ def test_lower_bounds_alone_are_not_separated():
 
 
 def test_estimates_of_two_points_are_compared_through_their_intervals():
-    def best(spread):
-        return study([as_estimate(each, spread) for each in workload_grid()]).best
+    found = study(
+        pair(
+            [TORCH, setting("b", 1300)],
+            [setting("torch", 1000), setting("b", 700)],
+            measure="estimate",
+        )
+    )
+    # Seeds could move each point by 27%, but not the loader that shares the leader's curve.
+    assert found.best == ["torch with batch_size=128", "torch with batch_size=512"]
 
-    assert best(1.1) == ["ffcv with batch_size=512,optimizer=adam"]
-    # Torch at the leader's own point shares its curve, so it is still shown to be behind.
-    assert sorted(best(1.5)) == [
-        "ffcv with batch_size=128,optimizer=adam",
-        "ffcv with batch_size=512,optimizer=adam",
-        "ffcv with batch_size=512,optimizer=sgd",
-    ]
+
+def test_a_grid_of_estimates_keeps_the_margin_of_its_probes():
+    loaders = [TORCH, setting("b", 1500 / 1.06)]
+    found = study(pair(loaders, [setting("torch", 300), setting("b", 300)], measure="estimate"))
+    second = found.ranking[1].versus
+    assert second.relation == "not separated"
+    assert math.log(second.ratio.high / second.ratio.value) == pytest.approx(0.08, abs=0.001)
 
 
 def test_gains_multiply_on_calm_rounds_but_not_on_estimates_whose_seeds_spread():
     measured = workload_grid(noise=0.005)
     assert [g.finding for g in joint_gains(study(measured).points)] == ["multiply"] * 2
-    estimated = study([as_estimate(each, 1.1) for each in measured])
+    estimated = study(workload_grid(measure="estimate"))
     assert [g.finding for g in joint_gains(estimated.points)] == ["not settled"] * 2
 
 

@@ -5,7 +5,7 @@ import itertools
 import re
 
 from made_up import Planted
-from made_up_grids import as_estimate, point, setting, square, summary, workload_grid
+from made_up_grids import point, setting, square, summary, workload_grid
 from rich.console import Console
 
 from loaderbench.analysis.grid import loader_points
@@ -120,12 +120,12 @@ def test_a_study_among_other_results_comes_first_and_leaves_them_out():
 
 
 def test_estimates_are_labelled_and_a_final_score_stands_beside_the_time():
-    results = [as_estimate(each, 1.1) for each in workload_grid()]
+    results = workload_grid(measure="estimate")
     results[3].loaders[1].metrics["final_score"] = Estimate(0.65, 0.64, 0.66)
     text = shown(study(results))
     assert re.search(r"est\. time to 60% +final score", text)
-    assert re.search(r"optimizer=adam +[\d.]+ s ± [\d.]+ +65% \(64%–66%\) +best", text)
-    assert "has the lowest estimated time" in text
+    assert re.search(r"optimizer=adam +[\d.]+ s \([\d.–]+\) +65% \(64%–66%\) +(best|lead)", text)
+    assert "the lowest estimated time" in text
 
 
 def test_a_tie_is_not_called_a_win():

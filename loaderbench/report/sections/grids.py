@@ -83,7 +83,7 @@ def _quantity(points: Sequence[grid.Point]) -> tuple[str, float]:
     if (target := summary.result.plan.target) is None:
         return "Samples a second", 1
     unit, scale = units.time_unit(max(point.estimate.value for point in points))
-    time = "Estimated time" if grid.is_estimated(summary) else "Time"
+    time = "Estimated time" if summary.verdict.estimated else "Time"
     return f"{time} to {units.score(target, summary.result.workload.score_name)} ({unit})", scale
 
 
@@ -114,7 +114,7 @@ def gains(points: Sequence[grid.Point], level: int) -> Iterator[Block]:
         "A gain is how many times faster a change makes it, from the slowest of the four settings. "
         "Gains multiply only where the 95% interval of both ÷ product lies within ±5%."
     )
-    if grid.is_estimated(points[0].summary):
+    if points[0].summary.verdict.estimated:
         note += " These gains are estimates."
     yield Paragraph(note, "aside")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from loaderbench import units
-from loaderbench.analysis.history import all_versions
+from loaderbench.analysis.versions import all_versions
 from loaderbench.records import DataFacts, Result
 from loaderbench.report import figures
 from loaderbench.report.document import Block, Code, Heading, Paragraph, Table
