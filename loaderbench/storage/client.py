@@ -13,9 +13,9 @@ from importlib import import_module
 from pathlib import Path
 
 from loaderbench.contracts import Copy
-from loaderbench.storage.session import Reply, Session
+from loaderbench.storage.session import PIECE_BYTES, Reply, Session
 from loaderbench.storage.signing import Keys, endpoint_of
-from loaderbench.storage.transfer import PIECE_BYTES, Progress, fetch_objects, list_objects
+from loaderbench.storage.transfer import Progress, fetch_objects, list_objects
 
 IN_FLIGHT = 64  # requests of one call
 

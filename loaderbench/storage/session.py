@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 from loaderbench.storage.signing import Endpoint, Keys, request_head
 from loaderbench.storage.wire import Wire, number
 
+PIECE_BYTES = 2**18  # of a body, in one read
 PAUSES_S = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)  # between attempts that get nowhere
 CONNECT_TIMEOUT_S = 5.0
 SILENCE_TIMEOUT_S = 30.0
@@ -112,8 +113,11 @@ class Reply(io.RawIOBase):
 
     def check(self) -> Self:
         if self.wait().status >= 300:
-            raise Refused(self._name, self.status, self.document)
+            raise self.error()
         return self
+
+    def error(self) -> Refused:
+        return Refused(self._name, self.status, self.document)
 
     def readable(self) -> bool:
         return True

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 import time
 from collections.abc import Mapping
 from functools import lru_cache
@@ -38,6 +39,11 @@ def endpoint_of(bucket: str, url: str | None, region: str) -> Endpoint:
     if bucket.replace("-", "").isalnum() and bucket == bucket.lower():
         return Endpoint(True, f"{bucket}.{host}", "", region)
     return Endpoint(True, host, f"/{bucket}", region)  # AWS's certificate covers no dots.
+
+
+def is_plain(name: str) -> bool:
+    """Whether every server and file system takes this for a path below where it starts."""
+    return "\0" not in name and not {"", ".", ".."} & set(re.split(r"[/\\]", name))
 
 
 def request_head(

@@ -9,14 +9,13 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import unquote_plus
 from xml.etree import ElementTree
 
-from loaderbench.storage.session import Session
+from loaderbench.storage.session import PIECE_BYTES, Session
 
 T = TypeVar("T")
 Progress = Callable[[], None]
 
 THREADS = 32
 PART_BYTES = 8 * 2**20
-PIECE_BYTES = 2**18
 
 
 class Stored(NamedTuple):
