@@ -22,7 +22,7 @@ class Packed(Loader):
     def epochs(self, copy, feed):
         index = np.load(f"{copy.location}/index.npy")
         transform = transform_for(feed.recipe)
-        rng = np.random.default_rng(feed.seed)
+        rng = np.random.default_rng(feed.seed)  # All ranks draw one order, and take a share each.
 
         def image(sample):
             offset, length, _ = index[sample]
@@ -38,7 +38,6 @@ class Packed(Loader):
             ThreadPoolExecutor(self.workers) as threads,
         ):
             while True:
-                order = rng.permutation(copy.samples)
-                yield map(
-                    batch, np.split(order, range(feed.batch_size, len(order), feed.batch_size))
-                )
+                order = rng.permutation(copy.samples)[feed.rank :: feed.world_size]
+                starts = range(0, len(order), feed.batch_size)
+                yield (batch(order[start : start + feed.batch_size]) for start in starts)

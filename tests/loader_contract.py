@@ -1,10 +1,12 @@
 """Jobs for the contract suite. Libraries stay out of pytest: Deep Lake phones home at exit."""
 
 import hashlib
+import os
 import shutil
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,9 @@ from loaderbench.jobs.job import Job
 from loaderbench.recipe import Recipe
 from loaderbench.records import Check
 
+# Idle threads that fsspec and tqdm start once, and keep for whoever uses them next.
+ONE_A_PROCESS = {"fsspecIO", "asyncio_0", "tqdm_monitor"}
+
 
 class Delivery(msgspec.Struct):
     ids: list[list[int]]
@@ -34,7 +39,11 @@ class Delivery(msgspec.Struct):
 
 
 class Deliver(Job[Delivery], frozen=True):
-    """Prepares a copy, moves it, reads whole epochs, and then leaves one early."""
+    """Reads whole epochs, and then leaves one early.
+
+    It first prepares a copy and moves it to `folder/moved`, unless it is to read that copy's
+    upload at `remote`.
+    """
 
     spec: str
     data: str
@@ -42,16 +51,25 @@ class Deliver(Job[Delivery], frozen=True):
     batch_size: int
     epochs: int
     folder: str
+    remote: str | None = None
+    variables: dict[str, str] = {}  # noqa: RUF012
+    compiled: bool = True
 
     def run(self, link):
+        os.environ.update(self.variables)
         loader = plugins.make_loader(specs.parse(self.spec))
         loader.import_library()
+        if self.spec == "ffcv" and not self.compiled:
+            set_compiling(False)
         data, first = Dataset.load(self.data), Path(self.folder, "first")
-        first.mkdir()
-        write_copy(loader, data, first)
-        copy = open_copy(shutil.move(first, Path(self.folder, "moved")), data)
+        if not self.remote:
+            first.mkdir()
+            write_copy(loader, data, first)
+            shutil.move(first, Path(self.folder, "moved"))
+        copy = open_copy(Path(self.folder, "moved"), data)
         stored = b"".join(Path(file).read_bytes() for file in files_in(copy.location))
         kept = sum(data[index]["image"] in stored for index in range(0, len(data), 16))
+        copy = replace(copy, location=self.remote or copy.location)
 
         before = running()
         feed = Feed(self.batch_size, 7, self.recipe, "cpu", link.scratch)
@@ -74,7 +92,9 @@ class Deliver(Job[Delivery], frozen=True):
         np.save(Path(self.folder, "pixels.npy"), [pixels[index] for index in sorted(pixels)])
         next(iter(next(epochs)))
         epochs.close()
-        time.sleep(0.5)
+        deadline = time.monotonic() + 2
+        while running() - before and time.monotonic() < deadline:
+            time.sleep(0.02)
         found.left_running = sorted(running() - before)
         return found
 
@@ -119,8 +139,9 @@ def audited(name, case, folder):
     from auditing import Audit
 
     # Forking workers is most of what the cases without a probe would cost.
-    workers = 2 if case.probed else int(name == "ffcv")
-    loader = plugins.find_loader(name)(workers=workers, **case.options)
+    cls = plugins.find_loader(name)
+    fewest = int(cls(workers=0).unsupported(case.recipe, 1) is not None)
+    loader = cls(workers=2 if case.probed else fewest, **case.options)
     loader.import_library()
     if name == "ffcv":
         compile_only_with_every_step(loader, case.recipe)
@@ -154,16 +175,27 @@ def first_batch_error(loader, data, recipe, folder):
 
 
 def compile_only_with_every_step(loader, recipe):
-    """Each compilation costs seconds, and FFCV can run the same operators as plain Python."""
-    from ffcv.pipeline.compiler import Compiler
-
     def epochs(copy, feed):
-        Compiler.set_enabled(bool(recipe.steps) and feed.recipe.steps == recipe.steps)
+        set_compiling(bool(recipe.steps) and feed.recipe.steps == recipe.steps)
         return type(loader).epochs(loader, copy, feed)
 
     loader.epochs = epochs
 
 
+def set_compiling(on):
+    """Each compilation costs seconds, and FFCV can run the same operators as plain Python."""
+    from ffcv.pipeline.compiler import Compiler
+
+    Compiler.set_enabled(on)
+
+
 def running():
-    threads = {thread.name for thread in threading.enumerate()}
-    return threads | {f"process {child.pid}" for child in psutil.Process().children(recursive=True)}
+    threads = {thread.name for thread in threading.enumerate()} - ONE_A_PROCESS
+    children = psutil.Process().children(recursive=True)
+    return threads | {f"process {child.pid}" for child in children if not is_tracker(child)}
+
+
+def is_tracker(process):
+    """Python's own keeper of shared memory, which lasts as long as its parent."""
+    with suppress(psutil.Error):
+        return "resource_tracker" in "".join(process.cmdline())

@@ -1,12 +1,20 @@
 """From stored samples to batches, and the DataLoader that runs that in workers."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils.data import BatchSampler, DataLoader, Dataset, DistributedSampler
+from torch.utils.data import (
+    BatchSampler,
+    DataLoader,
+    Dataset,
+    DistributedSampler,
+    IterableDataset,
+    get_worker_info,
+)
 
 from loaderbench.contracts import Batch, Feed
 from loaderbench.dataset import Field, Ragged, Schema
@@ -14,12 +22,14 @@ from loaderbench.images.decoders import DEFAULT_DECODER, Decoder
 from loaderbench.images.steps import transform_for
 from loaderbench.recipe import Recipe
 
+T = TypeVar("T")
 SHARED_BYTES = 1 << 17
 
 
 class Batcher:
     """Turns a column a field into a batch, with the recipe applied to the images.
 
+    A column of images has a length and gives their bytes, which may arrive as it is iterated.
     A column of arrays is a list of them or of their bytes, or else one array or one `Ragged`.
     Small fields stay NumPy arrays until `as_tensors`: each tensor that leaves a worker costs a
     shared-memory file and a handshake, which is far more than pickling a few numbers.
@@ -45,7 +55,7 @@ class Batcher:
                 batch[name], batch[f"{name}_length"] = _sendable(rows.padded()), rows.lengths
         return batch
 
-    def _images(self, encoded: Sequence[bytes]) -> torch.Tensor:
+    def _images(self, encoded: Any) -> torch.Tensor:
         pixels = np.empty((len(encoded), self._size, self._size, 3), np.uint8)
         for index, image in enumerate(encoded):
             self._transform(image, pixels[index])
@@ -73,6 +83,26 @@ def _sendable(array: Any) -> Any:
 
 def as_tensors(batch: Mapping[str, Any]) -> Batch:
     return {name: torch.as_tensor(values) for name, values in batch.items()}
+
+
+def keep_to_one_thread() -> None:
+    """For a library's worker thread, which would otherwise use as many as the model does."""
+    if torch.get_num_threads() > 1:
+        torch.set_num_threads(1)  # for the calling thread, and any that has yet to use torch
+
+
+def pinning(feed: Feed) -> Callable[[Mapping[str, Any]], Batch]:
+    """`as_tensors` for a worker thread. For a GPU it also pins them, as a DataLoader does."""
+    if feed.device != "cuda":
+        return as_tensors
+    device = torch.cuda.current_device()
+
+    def pinned(batch: Mapping[str, Any]) -> Batch:
+        keep_to_one_thread()
+        torch.cuda.set_device(device)  # Every new thread starts on the first GPU.
+        return {name: tensor.pin_memory() for name, tensor in as_tensors(batch).items()}
+
+    return pinned
 
 
 def rows_of(batch: Batch, start: int, stop: int) -> Batch:
@@ -113,6 +143,22 @@ class Fetched(Dataset[Any]):
         return self._fetch(indices)
 
 
+class Streamed(IterableDataset[Any]):
+    """An iterable dataset of whole batches. Each worker calls `batches` once an epoch."""
+
+    def __init__(self, batches: Callable[[], Iterator[Any]]) -> None:
+        self._batches = batches
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._batches()
+
+
+def workers_share(items: Iterable[T]) -> Iterator[T]:
+    """The items that a DataLoader would hand to this worker."""
+    worker = get_worker_info()
+    return islice(items, worker.id, None, worker.num_workers) if worker else iter(items)
+
+
 class _EpochSampler(DistributedSampler[int]):
     def __iter__(self) -> Iterator[int]:
         self.set_epoch(self.epoch + 1)
@@ -130,18 +176,23 @@ def worker_epochs(
     batches: Any, sampler: BatchSampler | None, feed: Feed, workers: int, prefetch: int = 2
 ) -> Generator[Iterable[Batch], None, None]:
     """Epochs of a dataset of whole batches, from a DataLoader with persistent workers."""
-    loader = DataLoader(
-        batches,
-        batch_size=None,
-        sampler=sampler,
-        collate_fn=dict,
-        num_workers=workers,
-        persistent_workers=workers > 0,
-        prefetch_factor=prefetch if workers else None,
-        multiprocessing_context="fork" if workers else None,
-        pin_memory=feed.device == "cuda",
-        generator=torch.Generator().manual_seed(feed.own_seed),
-    )
+    options = loader_options(feed, workers, prefetch)
+    return epochs_of(DataLoader(batches, None, sampler=sampler, collate_fn=dict, **options))
+
+
+def loader_options(feed: Feed, workers: int, prefetch: int) -> dict[str, Any]:
+    """For a DataLoader, or a library's subclass of it."""
+    return {
+        "num_workers": workers,
+        "persistent_workers": workers > 0,
+        "prefetch_factor": prefetch if workers else None,
+        "multiprocessing_context": "fork" if workers else None,
+        "pin_memory": feed.device == "cuda",
+        "generator": torch.Generator().manual_seed(feed.own_seed),
+    }
+
+
+def epochs_of(loader: DataLoader[Any]) -> Generator[Iterable[Batch], None, None]:
     try:
         while True:
             yield map(as_tensors, loader)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from loaderbench.contracts import Batch, Copy, Feed, ReadAhead
 from loaderbench.dataset import Dataset
 from loaderbench.images.decoders import DEFAULT_DECODER, Decoder, decoder_for
+from loaderbench.loaders.ahead import Ahead, Pending
 from loaderbench.loaders.stored import StoredForm
 from loaderbench.options import option
 from loaderbench.recipe import CentreCrop, Recipe
@@ -19,13 +21,21 @@ from loaderbench.records import Traits
 if TYPE_CHECKING:
     from loaderbench.images.batches import Batcher
 
+SAMPLES_AHEAD = 64  # Decoding so many takes longer than a request does.
+Columns = dict[str, Any]  # some samples, as `Batcher` takes them
+
 
 class CallbackLoader(StoredForm):
-    decoder: Annotated[Decoder, option("the image decoder", runtime=True)] = DEFAULT_DECODER
+    decoder: Annotated[Decoder, option("the image decoder", runtime=True, images=True)] = (
+        DEFAULT_DECODER
+    )
     prefetch: Annotated[int, option("batches queued a worker", runtime=True, ge=1, le=1024)] = 2
 
     def import_library(self) -> None:
         super().import_library()
+        self.import_decoder()
+
+    def import_decoder(self) -> None:
         import_module("loaderbench.images.batches")
         decoder_for(self.decoder, Recipe(CentreCrop(1)))
 
@@ -66,3 +76,18 @@ class CallbackLoader(StoredForm):
 
         sampler = shuffled_batches(copy.samples, feed)
         return worker_epochs(batches, sampler, feed, self.workers, self.prefetch)
+
+    def fetched_epochs(
+        self, begin: Callable[[list[int]], Pending[Columns]], copy: Copy, feed: Feed
+    ) -> Iterator[Iterable[Batch]]:
+        """The same epochs, where a worker begins to read its next batches before it decodes one.
+
+        A DataLoader tells a worker of one batch at a time, so each runs the sampler for itself.
+        """
+        from loaderbench.images import batches
+
+        sampler, batcher = batches.shuffled_batches(copy.samples, feed), self.batcher(copy, feed)
+        depth = math.ceil(SAMPLES_AHEAD / feed.batch_size)
+        reads = Ahead(lambda: map(begin, batches.workers_share(sampler)), depth)
+        stream = batches.Streamed(lambda: map(batcher, reads))
+        return batches.worker_epochs(stream, None, feed, self.workers, self.prefetch)

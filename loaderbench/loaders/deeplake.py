@@ -1,6 +1,7 @@
-"""Deep Lake 4: a local dataset, read a batch at a time in DataLoader workers."""
+"""Deep Lake 4: a dataset in a folder or a bucket, read a batch at a time in DataLoader workers."""
 
 import functools
+import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,14 +10,25 @@ from typing import Annotated, Any, Literal
 from loaderbench.contracts import Batch, Copy, Feed
 from loaderbench.dataset import Dataset
 from loaderbench.host import usable_cores
-from loaderbench.loaders.callback import CallbackLoader
+from loaderbench.loaders.ahead import Pending
+from loaderbench.loaders.callback import CallbackLoader, Columns
 from loaderbench.options import option
+
+CREDS = {
+    "endpoint_url": "AWS_ENDPOINT_URL",
+    "aws_region": "AWS_REGION",
+    "aws_access_key_id": "AWS_ACCESS_KEY_ID",
+    "aws_secret_access_key": "AWS_SECRET_ACCESS_KEY",
+    "aws_session_token": "AWS_SESSION_TOKEN",
+}
 
 
 class DeepLake(CallbackLoader):
     """Deep Lake's columns, fetched by lists of indices."""
 
     requires = ("deeplake",)
+    streams = True
+    pads = True
 
     reads: Annotated[
         Literal["batch", "row"], option("rows a request; row is ds.pytorch()'s way", runtime=True)
@@ -51,19 +63,30 @@ class DeepLake(CallbackLoader):
 
         from loaderbench.images.batches import Fetched
 
-        batcher = self.batcher(copy, feed)
         # Opened on first use, so that each worker has its own handle and threads.
-        lake = functools.cache(lambda: deeplake.open_read_only(copy.location))
+        creds = _creds() if copy.remote else None
+        lake = functools.cache(lambda: deeplake.open_read_only(copy.location, creds))
         ragged = [name for name, field in copy.schema.items() if field.kind == "ragged"]
 
-        def fetch(indices: list[int]) -> dict[str, Any]:
-            if self.reads == "row":
-                rows = [lake()[index] for index in indices]
-                columns = {name: [row[name] for row in rows] for name in copy.schema}
-            else:
-                view = lake()[indices]
-                columns = {name: view[name] for name in copy.schema}
+        def filled(columns: Columns) -> Columns:
             # No bytes are read back as None.
-            return batcher(columns | {n: [cell or b"" for cell in columns[n]] for n in ragged})
+            return columns | {name: [cell or b"" for cell in columns[name]] for name in ragged}
 
-        yield from self.shuffled_epochs(Fetched(fetch), copy, feed)
+        def begin(indices: list[int]) -> Pending[Columns]:
+            reads = {name: lake()[name].get_async(indices) for name in copy.schema}
+            return lambda: filled({name: read.result() for name, read in reads.items()})
+
+        def fetch(indices: list[int]) -> dict[str, Any]:
+            rows = [lake()[index] for index in indices]
+            return batcher(filled({name: [row[name] for row in rows] for name in copy.schema}))
+
+        if self.reads == "batch":
+            yield from self.fetched_epochs(begin, copy, feed)
+        else:
+            batcher = self.batcher(copy, feed)
+            yield from self.shuffled_epochs(Fetched(fetch), copy, feed)
+
+
+def _creds() -> dict[str, str]:
+    """The AWS variables, under Deep Lake's names for them."""
+    return {key: os.environ[name] for key, name in CREDS.items() if name in os.environ}

@@ -36,6 +36,7 @@ class FFCV(StoredForm):
         "pip install assertpy fastargs numba pytorch-pfn-extras terminaltables tqdm && "
         "pip install --no-deps ffcv"
     )
+    pads = True
 
     order: Annotated[
         Literal["random", "quasi_random"], option("quasi_random reads whole pages", runtime=True)
@@ -54,10 +55,12 @@ class FFCV(StoredForm):
             return replace(traits, stored_form=f"{form} (a PNG as pixels)")
         return replace(traits, tutorial=True)
 
-    def unsupported(self, recipe: Recipe) -> str | None:
+    def unsupported(self, recipe: Recipe, ranks: int) -> str | None:
         if not self.workers:
             return "FFCV always loads in threads; use workers=1 or more"
-        return next(filter(None, map(lacks, recipe.steps)), super().unsupported(recipe))
+        if ranks > 1 and self.order == "quasi_random":
+            return "FFCV cannot share its quasi-random order among ranks; use order=random"
+        return next(filter(None, map(lacks, recipe.steps)), super().unsupported(recipe, ranks))
 
     def read_ahead(self) -> ReadAhead:
         return ReadAhead(self.prefetch)
@@ -137,6 +140,7 @@ class FFCV(StoredForm):
             os_cache=self.os_cache,
             batches_ahead=self.prefetch,
             seed=feed.seed,
+            distributed=feed.world_size > 1,
             drop_last=False,
             pipelines=pipelines(file, copy.schema, feed.recipe),
         )

@@ -18,10 +18,13 @@ SMALLEST_SIDE = 64
 
 class StoredForm(Loader):
     mode: Annotated[
-        Literal["original", "raw", "jpg"], option("store the files, their pixels, or new JPEGs")
+        Literal["original", "raw", "jpg"],
+        option("store the files, their pixels, or new JPEGs", images=True),
     ] = "original"
-    quality: Annotated[int, option("of new JPEGs", ge=1, le=100)] = 90
-    max_side: Annotated[int, option("shrink larger images to this; 0 shrinks none", ge=0)] = 0
+    quality: Annotated[int, option("of new JPEGs", images=True, ge=1, le=100)] = 90
+    max_side: Annotated[
+        int, option("shrink larger images to this; 0 shrinks none", images=True, ge=0)
+    ] = 0
 
     @property
     def keeps_files(self) -> bool:
@@ -37,7 +40,7 @@ class StoredForm(Loader):
             form += f", shrunk to {self.max_side} pixels"
         return Traits(stored_form=form, lossy=self.mode == "jpg" or self.max_side > 0)
 
-    def unsupported(self, recipe: Recipe) -> str | None:
+    def unsupported(self, recipe: Recipe, ranks: int) -> str | None:
         if 0 < self.max_side < SMALLEST_SIDE:
             return f"the audit cannot recognise images with a max_side under {SMALLEST_SIDE}"
         return None
@@ -102,3 +105,8 @@ class StoredForm(Loader):
     def _stored_pixels(self, images: Images) -> Any:
         scale = (self.max_side or np.inf) / images.sizes[:, 1:].max(axis=1)
         return images.pixels * np.minimum(scale, 1) ** 2
+
+
+def damaged(url: str, size: int) -> OSError:
+    """For an object that is not what `prepare` wrote."""
+    return OSError(f"{url} should hold {size:,} bytes, and does not. Run again to upload it anew.")

@@ -1,7 +1,10 @@
-"""PyTorch's DataLoader over loose files."""
+"""PyTorch's DataLoader over loose files, or over an object an image."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +12,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from loaderbench.contracts import Batch, Copy, Feed
-from loaderbench.dataset import Dataset, Ragged
+from loaderbench.dataset import Dataset, Integers, Ragged
 from loaderbench.host import map_over_cores
-from loaderbench.loaders.callback import CallbackLoader
+from loaderbench.loaders.ahead import Pending
+from loaderbench.loaders.callback import CallbackLoader, Columns
+from loaderbench.loaders.stored import damaged
 from loaderbench.records import Traits
+from loaderbench.storage import client
 
 FILES_A_FOLDER = 256
 BLOCK_BYTES = 4096
@@ -22,6 +28,8 @@ class Torch(CallbackLoader):
     """PyTorch's DataLoader, reading one file an image, and numbers from mapped arrays."""
 
     requires = ("torch",)
+    streams = True
+    pads = True
 
     def traits(self) -> Traits:
         # Original files are copied only so that every loader reads from the same file system.
@@ -31,19 +39,23 @@ class Torch(CallbackLoader):
         return self.stored_bytes(data) + len(data) * (BLOCK_BYTES * len(data.images) + 16)
 
     def prepare(self, data: Dataset, folder: Path) -> None:
-        def write(group: int) -> None:
+        def write(group: int) -> list[list[int]]:
             (folder / str(group)).mkdir()
-            for index in range(len(data))[group * FILES_A_FOLDER :][:FILES_A_FOLDER]:
-                for name, images in data.images.items():
-                    file = Path(_file(str(folder), name, index))
-                    if self.keeps_files:
-                        shutil.copyfile(images.path(index), file)
-                    else:
-                        file.write_bytes(self.stored_image(images[index]))
+            indices = range(len(data))[group * FILES_A_FOLDER :][:FILES_A_FOLDER]
+            return [[write_image(name, index) for name in data.images] for index in indices]
 
+        def write_image(name: str, index: int) -> int:
+            images, file = data.images[name], Path(_file(str(folder), name, index))
+            if not self.keeps_files:
+                return file.write_bytes(self.stored_image(images[index]))
+            return shutil.copyfile(images.path(index), file).stat().st_size
+
+        sizes = {}
         if data.images:
-            list(map_over_cores(write, -(-len(data) // FILES_A_FOLDER)))
-        for name, numbers in {"id": np.arange(len(data)), **data.integers, **data.arrays}.items():
+            groups = list(map_over_cores(write, -(-len(data) // FILES_A_FOLDER)))
+            sizes = dict(zip(data.images, np.concatenate(groups).T, strict=True))
+        columns = {"id": np.arange(len(data)), **data.integers, **data.arrays, **sizes}
+        for name, numbers in columns.items():
             np.save(folder / f"{name}.npy", numbers)
         for name, rows in data.ragged.items():
             rows.save(folder / name)
@@ -51,23 +63,69 @@ class Torch(CallbackLoader):
     def epochs(self, copy: Copy, feed: Feed) -> Iterator[Iterable[Batch]]:
         from loaderbench.images.batches import Fetched
 
-        batcher = self.batcher(copy, feed)
-        readers = {name: _reader(copy, name) for name in copy.schema}
+        begin = self.reader(copy, feed)
+        if copy.remote:
+            yield from self.fetched_epochs(begin, copy, feed)
+        else:
+            batcher = self.batcher(copy, feed)
+            batches = Fetched(lambda indices: batcher(begin(indices)()))
+            yield from self.shuffled_epochs(batches, copy, feed)
 
-        def fetch(indices: list[int]) -> dict[str, Any]:
-            return batcher({name: read(indices) for name, read in readers.items()})
+    def reader(self, copy: Copy, feed: Feed) -> Callable[[list[int]], Pending[Columns]]:
+        """A function that begins to read some samples, in any thread or worker."""
+        folder = _download_numbers(copy, feed) if copy.remote else Path(copy.location)
+        readers = {name: _reader(copy, folder, name) for name in copy.schema}
 
-        yield from self.shuffled_epochs(Fetched(fetch), copy, feed)
+        def begin(indices: list[int]) -> Pending[Columns]:
+            columns = {name: read(indices) for name, read in readers.items()}
+            return lambda: columns
+
+        return begin
 
 
-def _reader(copy: Copy, name: str) -> Any:
+class _Objects:
+    """A column of images in a bucket. It requests the first at once, and more as it is iterated."""
+
+    def __init__(self, urls: list[str], sizes: Integers) -> None:
+        self._urls, self._sizes = urls, sizes
+        self._streams = deque(map(client.open_stream, urls[: client.IN_FLIGHT]))
+
+    def __len__(self) -> int:
+        return len(self._urls)
+
+    def __iter__(self) -> Iterator[bytes]:
+        later = map(client.open_stream, self._urls[client.IN_FLIGHT :])
+        for url, size in zip(self._urls, self._sizes, strict=True):
+            with self._streams.popleft() as stream:
+                image = stream.read()
+            if len(image) != size:  # Half a JPEG would decode without an error.
+                raise damaged(url, size)
+            self._streams.extend(islice(later, 1))
+            yield image
+
+
+def _download_numbers(copy: Copy, feed: Feed) -> Path:
+    """The fields that are not images are fetched once, as a list of labels would be."""
+    folder = Path(tempfile.mkdtemp(dir=feed.scratch))
+    names = takewhile(lambda name: "/" not in name, copy.files)  # They precede the folders.
+    streams = {name: client.open_stream(f"{copy.location}/{name}") for name in names}
+    for name, stream in streams.items():
+        with stream, (folder / name).open("wb") as file:
+            shutil.copyfileobj(stream, file)
+    return folder
+
+
+def _reader(copy: Copy, folder: Path, name: str) -> Any:
     """A function from indices to the field's column."""
     kind = copy.schema[name].kind
-    if kind == "image":
-        return lambda indices: [_read(_file(copy.location, name, index)) for index in indices]
     if kind == "ragged":
-        return Ragged.load(Path(copy.location, name)).take
-    return np.asarray(np.load(f"{copy.location}/{name}.npy", mmap_mode="r")).__getitem__
+        return Ragged.load(folder / name).take
+    if kind == "image" and not copy.remote:
+        return lambda indices: [_read(_file(copy.location, name, index)) for index in indices]
+    numbers = np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))  # of images, their sizes
+    if kind != "image":
+        return numbers.__getitem__
+    return lambda ids: _Objects([_file(copy.location, name, i) for i in ids], numbers[ids])
 
 
 def _file(folder: str, field: str, index: int) -> str:

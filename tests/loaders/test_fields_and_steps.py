@@ -110,11 +110,17 @@ def test_traits_name_the_stored_form(name, options, form, tutorial, converts):
 )
 def test_ffcv_names_the_step_that_it_cannot_run(step, words):
     recipe = Recipe(Resize(32), steps=(Cutout(8), step))
-    assert words in find_loader("ffcv")().unsupported(recipe)
-    assert find_loader("torch")().unsupported(recipe) is None
+    assert words in find_loader("ffcv")().unsupported(recipe, 1)
+    assert find_loader("torch")().unsupported(recipe, 1) is None
+
+
+def test_ffcv_refuses_to_share_its_quasi_random_order_among_ranks():
+    loader = find_loader("ffcv")(order="quasi_random")
+    assert loader.unsupported(Recipe(), 1) is None
+    assert "order=random" in loader.unsupported(Recipe(), 2)
 
 
 @pytest.mark.parametrize("name", LOADERS)
 def test_images_are_not_shrunk_until_the_audit_would_call_them_other_pictures(name):
-    assert "under 64" in find_loader(name)(max_side=32).unsupported(Recipe(Resize(16)))
-    assert find_loader(name)(max_side=64).unsupported(Recipe(Resize(16))) is None
+    assert "under 64" in find_loader(name)(max_side=32).unsupported(Recipe(Resize(16)), 1)
+    assert find_loader(name)(max_side=64).unsupported(Recipe(Resize(16)), 1) is None

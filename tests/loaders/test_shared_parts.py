@@ -1,6 +1,7 @@
 """The steps, stored forms and batches that all loaders share."""
 
 import io
+import itertools
 import random
 from types import SimpleNamespace
 
@@ -17,8 +18,10 @@ from torchvision.transforms import functional
 from loaderbench import UsageError, find_loader
 from loaderbench.contracts import Feed
 from loaderbench.data.cache import Cache
+from loaderbench.dataset import Dataset
 from loaderbench.images.batches import Batcher, as_tensors, merge_short, rows_of
 from loaderbench.images.steps import augment_for
+from loaderbench.loaders.ahead import Ahead
 from loaderbench.recipe import Call, ColourJitter, Cutout, PadAndCrop, Recipe, Resize
 from loaderbench.trial.feeders import sample_batch
 from loaderbench.trial.validation import DecodeValidation, load_validation
@@ -132,3 +135,33 @@ def test_the_sample_batch_is_padded_about_as_far_as_a_typical_one():
     lengths = data.ragged["tokens"].lengths
     low, high = np.quantile([rng.choice(lengths, 2).max() for _ in range(500)], [0.25, 0.75])
     assert low <= sample_batch(data, Feed(2, 0, Recipe(), "cpu", None))["tokens"].shape[1] <= high
+
+
+@given(st.lists(st.tuples(st.integers(0, 6), st.integers(1, 7)), max_size=5), st.integers(1, 4))
+def test_reads_run_a_set_way_ahead_and_keep_to_their_epochs(epochs, depth):
+    """An epoch has a length, and is left once so many reads have been taken."""
+    lengths, numbers, begun = [*(length for length, _ in epochs), 9], itertools.count(), []
+
+    def begin(number, place):
+        begun.append((number, place))
+        return lambda: (number, place)
+
+    def epoch():
+        number = next(numbers)
+        return (begin(number, place) for place in range(lengths[number]))
+
+    reads = Ahead(epoch, depth)
+    for number, (length, taken) in enumerate(epochs):
+        order = [(n, place) for n in (number, number + 1) for place in range(lengths[n])]
+        found = list(itertools.islice(reads, taken))
+        assert found == order[: min(length, taken)]
+        if found:
+            assert [read for read in begun if read[0] >= number] == order[: len(found) + depth]
+
+
+@pytest.mark.parametrize(
+    ("megabytes", "shards"), [(1, 12), (80, 12), (300, 48), (5e3, 96), (150e3, 588)]
+)
+def test_small_data_has_few_shards_and_none_outgrows_the_limit(megabytes, shards):
+    rows = np.broadcast_to(np.uint8(0), (1000, int(megabytes * 1000)))
+    assert find_loader("webdataset")(shards=12).shard_count(Dataset(arrays={"x": rows})) == shards
