@@ -1,7 +1,7 @@
 BIN := .venv/bin
 PYTHON ?= python3
 
-.PHONY: demo test setup gpu-check gpu-wheels
+.PHONY: demo test test-all test-extra setup setup-all gpu-check gpu-wheels
 
 demo: setup
 	$(BIN)/loaderbench compare --repeats 3
@@ -10,12 +10,21 @@ demo: setup
 test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check --quiet .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not alone"
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not alone and not extra"
 	$(BIN)/pytest -q -m alone
+
+test-all: test test-extra
+
+test-extra: setup-all
+	$(BIN)/pytest -q -n 2 --dist loadfile -m extra
 
 setup:
 	@PYTHON=$(PYTHON) bash scripts/setup.sh
+
+setup-all: setup
+	@bash scripts/setup-all.sh
 
 gpu-check:
 	@PYTHON=$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) bash scripts/gpu-check.sh

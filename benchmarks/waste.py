@@ -15,9 +15,9 @@ from loaderbench.jobs.launch import launch
 from loaderbench.run.describe import ImportLoader
 from loaderbench.run.progress import Progress
 from loaderbench.run.request import make_request
-from loaderbench.run.rounds import run_trial
 from loaderbench.run.setup import Setup
 from loaderbench.run.target import decode_validation
+from loaderbench.run.trials import run_trial
 from loaderbench.trial.job import TrialJob
 
 ADDED_S, BATCHES_A_SECOND = 0.5, 50_000
@@ -51,11 +51,11 @@ def trials(loader, count, goal, **options):
     setup.prepare_loaders()
     (contestant,) = setup.contestants
     bench = setup.bench(decode_validation(setup) if goal == "score" else None)
-    job = TrialJob(bench, "loader", goal, 0, contestant.spec, contestant.copy, 0.4, audited=True)
+    job = TrialJob(bench, "loader", goal, 0, stop_score=0.4, audited=True)
     with setup.preloading():
         for number in range(count + 1):
             began = time.perf_counter()
-            trial = run_trial(setup, job, 0, 0)
+            trial = run_trial(setup, job, contestant)
             if number:
                 yield trial.timing, time.perf_counter() - began
 

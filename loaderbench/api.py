@@ -9,34 +9,37 @@ from loaderbench.analysis import gate
 from loaderbench.analysis.summary import Summary, Verdict, summarise
 from loaderbench.analysis.workload_grid import Grid
 from loaderbench.errors import UsageError
+from loaderbench.options import checked, options_of
 from loaderbench.store import read_result, result_file
 
-RESUME_OPTIONS = ("timeout", "cache_dir")
 TUNE_ROUNDS = 3
 
 
-def compare(loaders: str | Sequence[str] | None = None, **options: Any) -> Summary | Grid:
+def compare(loaders: str | Sequence[str] | None = None, **options: Any) -> Summary | Grid | None:
     """Run a comparison, and write its result and report. The options are the command's.
 
     A grid of workloads gives a `Grid`. Raises `UsageError` for a wrong call or unusable input.
-    A loader that fails is a row.
+    A loader that fails is a row. On several nodes, all but the first return None.
     """
     from loaderbench.report.publish import write_report
     from loaderbench.run.compare import resume_comparison, run_comparison
     from loaderbench.run.progress import Progress
-    from loaderbench.run.request import make_request
+    from loaderbench.run.request import RENDEZVOUS, Request, as_text, make_request
 
     given = {name: v for name, v in {"loaders": loaders, **options}.items() if v is not None}
     with Progress() as progress:
         if resume := given.pop("resume", None):
-            if others := sorted(set(given) - set(RESUME_OPTIONS)):
+            if others := sorted(set(given) - {"timeout", "cache_dir", *RENDEZVOUS}):
                 flag = others[0].replace("_", "-")
                 raise UsageError(f"--resume finishes the stored plan, so it takes no --{flag}.")
-            request = make_request(given)
-            changes = {name: getattr(request, name) for name in given}
+            changes = checked(
+                "compare", options_of(Request), {n: as_text(v) for n, v in given.items()}
+            )
             runs = resume_comparison(os.fspath(resume), changes, progress)
         else:
             runs = run_comparison(make_request(given), progress)
+    if not runs:
+        return None
     stored = [summarise(run.result, run.folder) for run in runs]
     for summary in stored:
         assert summary.path

@@ -105,6 +105,10 @@ class Loader(Configurable, ABC):
         for name in self.requires:
             import_module(name)
 
+    def import_remote(self) -> None:
+        """Import what reading a remote copy needs, before the clock starts."""
+        return
+
     def import_steps(self, recipe: Recipe) -> None:
         """Import what the recipe's further steps need, before the clock starts."""
         if recipe.steps:
@@ -115,6 +119,10 @@ class Loader(Configurable, ABC):
     def traits(self) -> Traits:
         """What a ranking says about this loader beside its figures."""
         return Traits()
+
+    def decodes_on_gpu(self) -> bool:
+        """Whether it does so when fed a GPU. That competes with the model, so rankings say it."""
+        return False
 
     def unsupported(self, recipe: Recipe, ranks: int) -> str | None:
         """Why it cannot run the recipe on so many ranks, if so. Its row then reads `skipped`."""

@@ -1,4 +1,4 @@
-"""The error for a wrong call or unusable input, and the wording that such errors share."""
+"""The errors that end a command with a message, and the wording that they share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class UsageError(Exception):
     """A wrong call or unusable input. The command prints it and exits with status 2."""
+
+
+class Interrupted(Exception):
+    """A run that lost one of its nodes, and can be resumed. The command exits with status 1."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -13,8 +13,8 @@ from loaderbench.errors import UsageError
 from loaderbench.run.folder import check_source_is_apart
 from loaderbench.run.progress import Progress
 from loaderbench.run.request import make_request
-from loaderbench.run.rounds import round_seed
 from loaderbench.run.setup import Contestant, Setup
+from loaderbench.run.trials import round_seed
 
 
 def epochs(
@@ -41,6 +41,8 @@ def epochs(
     (contestant,) = setup.contestants
     if contestant.entry.pipeline:
         raise UsageError(f"{spec} is a plain function, not a Loader. Call it yourself.")
+    if contestant.python:
+        raise UsageError(f"{spec} names another environment. Run your loop there, without python=.")
     check_source_is_apart(request, "cache_dir", setup.cache.root)
     with setup.cache.in_use(), tempfile.TemporaryDirectory(prefix="loaderbench-") as scratch:
         with progress:
@@ -51,12 +53,10 @@ def epochs(
 
 def _opened(setup: Setup, contestant: Contestant, scratch: Path) -> Iterable[Iterable[Batch]]:
     if failure := contestant.failure:
-        raise UsageError(
-            f"{contestant.spec.text}: {failure.cause}\n\n{failure.log[-2000:]}".strip()
-        )
+        raise failure.refusal(contestant.spec.text)
     assert setup.data and contestant.copy
     loader, workload = (
-        plugins.make_loader(contestant.spec),
+        plugins.make_loader(contestant.loader),
         plugins.make_workload(setup.workload_spec),
     )
     loader.import_library()

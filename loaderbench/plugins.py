@@ -5,6 +5,7 @@ import functools
 import hashlib
 import importlib.util
 import inspect
+import platform
 import sys
 import sysconfig
 from collections.abc import Iterable
@@ -19,6 +20,10 @@ from loaderbench.options import C, checked, configure, describe
 from loaderbench.specs import Spec
 
 CORE_LOADERS = ("torch", "ffcv", "webdataset", "datasets", "deeplake")
+CORE_PACKAGES = (
+    *("loaderbench", "torch", "torchvision", "numpy", "pillow"),
+    *("opencv-python-headless", "opencv-python", "simplejpeg"),
+)
 
 
 def registered(kind: str) -> dict[str, metadata.EntryPoint]:
@@ -121,6 +126,10 @@ def versions(packages: Iterable[str]) -> dict[str, str]:
     """The version of each of `packages` that is installed."""
     found = ((name, next(iter(metadata.distributions(name=name)), None)) for name in packages)
     return {name: distribution.version for name, distribution in found if distribution}
+
+
+def core_versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **versions(CORE_PACKAGES)}
 
 
 def missing(loader: type[Loader]) -> list[str]:

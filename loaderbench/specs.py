@@ -1,6 +1,7 @@
 """The notations that users type: `name[option=value]`, grids, and ranges of thresholds."""
 
 import itertools
+import json
 import math
 import re
 from collections.abc import Mapping
@@ -42,12 +43,15 @@ def parse(text: str) -> Spec:
 
 def make(name: str, options: Mapping[str, object]) -> Spec:
     """The spec that a user would type for these options."""
-    pairs = ",".join(f"{option}={as_typed(value)}" for option, value in options.items())
-    return parse(f"{name}[{pairs}]" if pairs else name)
+    return parse(f"{name}[{written(options)}]" if options else name)
+
+
+def written(options: Mapping[str, object]) -> str:
+    return ",".join(f"{option}={as_typed(value)}" for option, value in options.items())
 
 
 def as_typed(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
 def parse_grids(text: str) -> list[Spec]:

@@ -28,7 +28,7 @@ fi
 
 if ! cmp -s pyproject.toml .venv/installed.toml; then
     echo "Installing loaderbench, PyTorch and the loader libraries into .venv (several GB)."
-    .venv/bin/pip install --quiet --editable '.[dev,webdataset,datasets,deeplake,parquet,squad,coco,ffcv-deps]'
+    .venv/bin/pip install --quiet --editable '.[dev,webdataset,datasets,deeplake,s3,parquet,squad,coco,ffcv-deps]'
     cp pyproject.toml .venv/installed.toml
 fi
 
@@ -44,4 +44,10 @@ if ! compgen -G '.venv/lib/*/site-packages/ffcv-*.dist-info' >/dev/null; then
         echo "Going on without FFCV. To add it, run this and then make again:"
         echo "    sudo apt-get install -y ${packages[*]}"
     fi
+fi
+
+# The tests of remote storage start this S3 server, and are skipped without it.
+if [ ! -x .venv/minio/bin/minio ] && command -v micromamba >/dev/null; then
+    micromamba create --quiet -y -p "$PWD/.venv/minio" -c conda-forge minio-server ||
+        echo "Going on without MinIO."
 fi

@@ -34,23 +34,23 @@ class Epoch(NamedTuple):
 
 
 def check_delivery(
-    epochs: Sequence[Epoch], data: Dataset, batch_size: int, workers: int
+    epochs: Sequence[Epoch], data: Dataset, batch_size: int, workers: int, padded: bool = False
 ) -> list[Check]:
     return [
-        _coverage(epochs, len(data), batch_size),
+        _coverage(epochs, len(data), batch_size, padded),
         _fields(epochs, data),
         _batch_sizes(epochs, batch_size, workers),
         check_renewal("new order", list(pairwise(epochs)), batch_size, "the next epoch"),
     ]
 
 
-def _coverage(epochs: Sequence[Epoch], samples: int, batch_size: int) -> Check:
+def _coverage(epochs: Sequence[Epoch], samples: int, batch_size: int, padded: bool) -> Check:
     for number, epoch in enumerate(epochs, 1):
         known = epoch.ids[(epoch.ids >= 0) & (epoch.ids < samples)]
         times = np.bincount(known, minlength=samples)
         counts = {
             "had no known id": len(epoch.ids) - len(known),
-            "came more than once": int((times > 1).sum()),
+            "came more than once": 0 if padded else int((times > 1).sum()),
             "never came": int((times == 0).sum()) if epoch.complete else 0,
         }
         if faults := [f"{count:,} {fault}" for fault, count in counts.items() if count]:
@@ -136,12 +136,13 @@ def check_mixing(epochs: Sequence[Epoch], data: Dataset, batch_size: int) -> Che
         labels, mixed = np.arange(len(data)) * PARTS // len(data), "the parts of the source"
     found = []
     for epoch in epochs:
-        groups = _groups(epoch, max(batch_size, GROUP))
-        if groups[-1] < 2 or len(groups) > len(labels):
+        groups = _groups(epoch, max(batch_size, GROUP))[: len(labels)]
+        if groups[-1] < 2:
             continue
+        ids = epoch.ids[: len(groups)].clip(0, len(labels) - 1)
         draws = [_entropy(rng.choice(labels, len(groups), replace=False), groups) for _ in range(8)]
         if expected := float(np.mean(draws)):
-            figure = _entropy(labels[epoch.ids.clip(0, len(labels) - 1)], groups) / expected
+            figure = _entropy(labels[ids], groups) / expected
             found.append(
                 (figure + STANDARD_ERRORS * float(np.std(draws, ddof=1)) / expected, figure)
             )

@@ -131,7 +131,7 @@ class Probe:
                             see(name, number, index, image)
                 self._link.progress()
         close(epochs)
-        delivered = ledger.epochs()
+        delivered = [epoch for epoch in ledger.epochs() if len(epoch.ids)]
         if len(delivered) < count:
             raise _Malformed(
                 f"only {len(delivered)} of {count} epochs had batches; epochs() must go on"

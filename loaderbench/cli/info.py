@@ -13,7 +13,7 @@ LEAST_SHARED_MEMORY = 1e9
 
 def list_plugins() -> None:
     """Show the loaders, workloads and named data, with their options."""
-    from loaderbench import plugins
+    from loaderbench import plugins, specs
     from loaderbench.data.download import NAMED
     from loaderbench.data.packed.reader import Fields
     from loaderbench.data.synthetic import Synthetic
@@ -26,9 +26,7 @@ def list_plugins() -> None:
         summary = (cls.__doc__ or "").strip().partition("\n")[0]
         console.print(text(f"{name}{remark}", "bold"), text(f" {summary}"))
         for option in options_of(cls).values():
-            default = (
-                str(option.default).lower() if isinstance(option.default, bool) else option.default
-            )
+            default = specs.as_typed(option.default)
             choices = f" ({', '.join(map(str, option.choices))})" if option.choices else ""
             console.print(text(f"    {f'{option.name}={default}':<20} {option.help}{choices}"))
 
@@ -55,12 +53,12 @@ def doctor(cache_dir: CacheDir = None) -> None:
     from loaderbench.jobs.launch import JobFailed, launch
     from loaderbench.run.describe import ImportLoader
     from loaderbench.run.gpu import gpu_name
-    from loaderbench.run.machine import core_versions, describe_machine
+    from loaderbench.run.machine import describe_machine
 
     machine = describe_machine("auto")
     cores, memory = units.counted(machine.cores, "core"), units.size(machine.memory_bytes)
     print(f"machine  {machine.cpu}, {cores}, {memory}")
-    print("versions " + ", ".join(f"{name} {version}" for name, version in core_versions().items()))
+    print("versions " + ", ".join(map(" ".join, plugins.core_versions().items())))
     if machine.gpu or not gpu_name():
         print(f"gpu      {machine.gpu or 'none; training runs on the CPU'}")
     else:

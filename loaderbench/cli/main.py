@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from loaderbench.cli import info, measure, project, results, score
-from loaderbench.errors import UsageError
+from loaderbench.errors import Interrupted, UsageError
 
 app = typer.Typer(
     help="Which data loader reaches your accuracy soonest and cheapest, on your data and machine.",
@@ -50,6 +50,6 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="loaderbench")
-    except UsageError as error:
+    except (UsageError, Interrupted) as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -63,6 +63,17 @@ PageCache = Annotated[
 Window = Annotated[
     float | None, valued("SECONDS", "Least length of a throughput window or a probe. Default: 3.")
 ]
+Storage = Annotated[
+    str | None,
+    valued(
+        "s3://BUCKET/PREFIX",
+        "Upload the copies, and read them from there. It takes [latency_ms=20,mb_per_s=100].",
+    ),
+]
+Nproc = Annotated[
+    int | None,
+    Option("--nproc", "--nproc-per-node", metavar="N", help="Ranks on each node. Default: 1."),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
 
 
@@ -119,12 +130,24 @@ def compare(
     ] = None,
     cache_dir: CacheDir = None,
     timeout: Timeout = None,
+    storage: Storage = None,
+    nproc: Nproc = None,
+    nnodes: Annotated[int | None, valued("N", "Machines, each running this command.")] = None,
+    rdzv_endpoint: Annotated[str | None, valued("HOST:PORT", "Where the nodes meet.")] = None,
+    rdzv_backend: Annotated[
+        str | None, valued("c10d|static", "Default: static with --node-rank, or else c10d.")
+    ] = None,
+    rdzv_id: Annotated[str | None, valued("NAME", "Tells runs at one endpoint apart.")] = None,
+    node_rank: Annotated[int | None, valued("N", "This node's number, from 0.")] = None,
+    master_addr: Annotated[str | None, valued("HOST", "Node 0, in place of an endpoint.")] = None,
+    master_port: Annotated[int | None, valued("PORT", "Default: 29500.")] = None,
+    local_addr: Annotated[str | None, valued("HOST", "This node, as the others reach it.")] = None,
 ) -> None:
     """Train one model from each loader, and name the quickest and cheapest."""
     from loaderbench import api
 
-    found = api.compare(**given_options(context))
-    _finish(found, found.to_dict() if as_json else None)
+    if found := api.compare(**given_options(context)):
+        _finish(found, found.to_dict() if as_json else None)
 
 
 def tune(
@@ -147,6 +170,8 @@ def tune(
     device: Device = None,
     cache_dir: CacheDir = None,
     timeout: Timeout = None,
+    storage: Storage = None,
+    nproc: Nproc = None,
 ) -> None:
     """Find each library's best settings on this machine."""
     from loaderbench import api
@@ -184,6 +209,8 @@ def audit(
     device: Device = None,
     cache_dir: CacheDir = None,
     timeout: Timeout = None,
+    storage: Storage = None,
+    nproc: Nproc = None,
 ) -> None:
     """Check that the loaders deliver the same data."""
     from loaderbench import api

@@ -36,6 +36,16 @@ def find_python(path: str) -> str:
     return python
 
 
+def environment_name(path: str) -> str:
+    """What a result calls it: enough of its path to tell it from others, and no more."""
+    given = Path(path)
+    if not (given.is_absolute() or path.startswith("~") or ".." in given.parts):
+        return path
+    folder = given.parents[1] if given.parent.name == "bin" else given
+    generic = folder.name.strip(".") in ("venv", "env")
+    return "/".join(part for part in folder.parts[-1 - generic :] if part != "/") or given.name
+
+
 def lent_code(folder: Path) -> dict[str, str]:
     """Variables under which any Python finds this package and its plug-ins, and no more of ours."""
     (folder / "loaderbench").symlink_to(_PACKAGE)

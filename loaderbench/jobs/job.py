@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -23,18 +23,25 @@ T = TypeVar("T")
 Kind = Literal["progress", "mark", "done", "refused", "failed"]
 
 
-class Link:
-    """The private channel to loaderbench. Standard output is no use: libraries print."""
+class Stopped(Exception):
+    """A failure whose message is its whole cause."""
 
-    def __init__(self, connection: Connection, scratch: Path) -> None:
-        self.scratch = scratch
-        self._connection = connection
+
+class Link:
+    """The private channel to loaderbench. Standard output is no use: libraries print.
+
+    Where ranks share it, one `speaks`, and the others tell only of their failure.
+    """
+
+    def __init__(self, connection: Connection, scratch: Path, speaks: bool = True) -> None:
+        self.connection, self.scratch, self._speaks = connection, scratch, speaks
         self._lock = threading.Lock()
         self._next_beat = 0.0
 
     def send(self, kind: Kind, content: object) -> None:
-        with self._lock:
-            self._connection.send_bytes(msgspec.json.encode([kind, content]))
+        if self._speaks or kind in ("refused", "failed"):
+            with self._lock:
+                self.connection.send_bytes(msgspec.json.encode([kind, content]))
 
     def progress(self, text: str = "") -> None:
         """Show that the job is not hung. Cheap enough to call for every batch."""
@@ -45,8 +52,8 @@ class Link:
     def mark(self, name: str, *, wait: bool) -> None:
         """Have the monitor take a reading now, and perhaps hold still until it has."""
         self.send("mark", [name, wait])
-        if wait:
-            self._connection.recv_bytes()
+        if wait and self._speaks:
+            self.connection.recv_bytes()
 
     @contextmanager
     def patient(self) -> Iterator[None]:
@@ -90,6 +97,17 @@ def serve(channel: int, scratch: Path) -> NoReturn:
     os.set_inheritable(channel, False)
     connection = Connection(channel)
     link = Link(connection, scratch)
+
+    def work() -> object:
+        name, fields = msgspec.json.decode(connection.recv_bytes(), type=tuple[str, msgspec.Raw])
+        job: Job[Any] = msgspec.json.decode(fields, type=resolve_name(name))
+        return job.run(link)
+
+    carry_out(work, link)
+
+
+def carry_out(work: Callable[[], object], link: Link, who: str = "") -> NoReturn:
+    """Send the work's value, or the cause of its failure after `who`, and end this process."""
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)
     pid = os.getpid()
@@ -106,17 +124,15 @@ def serve(channel: int, scratch: Path) -> NoReturn:
 
     def fail(error: BaseException | None) -> NoReturn:
         traceback.print_exception(error)
-        leave("failed", _cause(error))
+        leave("failed", who + _cause(error))
 
     # A library whose thread has died would otherwise wait for it for ever.
     threading.excepthook = lambda event: (
         None if event.exc_type is SystemExit else fail(event.exc_value)
     )
     try:
-        name, fields = msgspec.json.decode(connection.recv_bytes(), type=tuple[str, msgspec.Raw])
-        job: Job[Any] = msgspec.json.decode(fields, type=resolve_name(name))
         try:
-            leave("done", job.run(link))
+            leave("done", work())
         except UsageError as error:
             leave("refused", str(error))
         except Exception:
@@ -130,7 +146,18 @@ def serve(channel: int, scratch: Path) -> NoReturn:
 
 
 def _cause(error: BaseException | None) -> str:
+    if isinstance(error, Stopped):
+        return str(error)
     lines = str(error).strip().splitlines() or [""]
     if "Original Traceback" in str(error):  # A DataLoader raises its worker's error again.
         return lines[-1]
     return f"{type(error).__name__}: {lines[0]}".rstrip(": ")
+
+
+def exit_cause(status: int) -> str:
+    number = -status
+    if number == signal.SIGKILL:
+        return "killed (SIGKILL), most often for want of memory"
+    if 0 < number < signal.NSIG:
+        return f"died of signal {number}: {signal.strsignal(number)}"
+    return f"exited with status {status}"

@@ -18,7 +18,7 @@ import psutil
 
 from loaderbench.errors import UsageError
 from loaderbench.jobs.environment import lent_code
-from loaderbench.jobs.job import Job, Kind
+from loaderbench.jobs.job import Job, Kind, exit_cause
 
 T = TypeVar("T")
 
@@ -41,6 +41,8 @@ ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "AWS_EC2_METADATA_DISABLED": "true",
 }
+# Libraries shard by these. Inherited from a user's own launcher, they would cut an epoch short.
+OUTER_RANKS = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "GROUP_RANK", "NODE_RANK")
 
 # What a worker prints when it dies of these, often leaving its library to wait for it for ever.
 _NO_SHARED_MEMORY = (
@@ -60,6 +62,10 @@ class JobFailed(Exception):
         super().__init__(cause)
         self.cause = cause
         self.log = log
+
+    def refusal(self, subject: str) -> UsageError:
+        """For a job without which nothing can be done."""
+        return UsageError(f"{subject}: {self.cause}\n\n{self.log[-2000:]}".strip())
 
 
 class Observer:
@@ -108,7 +114,7 @@ class Guard:
 
     def _start(self) -> "subprocess.Popen[bytes]":
         self._control, theirs = socket.socketpair()
-        variables = {**self._variables, **ENVIRONMENT}
+        variables = {n: v for n, v in self._variables.items() if n not in OUTER_RANKS} | ENVIRONMENT
         if self._python:
             folder = self._lent.enter_context(tempfile.TemporaryDirectory(prefix="loaderbench-"))
             variables |= lent_code(Path(folder))
@@ -167,7 +173,7 @@ class Guard:
             if kind == "refused":
                 raise UsageError(cause)
             text = _tail(log)
-            raise JobFailed(_fatal(text) or cause or _exit_cause(status), text)
+            raise JobFailed(_fatal(text) or cause or exit_cause(status), text)
 
 
 def launch(
@@ -236,12 +242,3 @@ def _tail(log: IO[bytes]) -> str:
 
 def _fatal(log: str) -> str | None:
     return next((cause for sign, cause in _FATAL.items() if sign in log), None)
-
-
-def _exit_cause(status: int) -> str:
-    number = -status
-    if number == signal.SIGKILL:
-        return "killed (SIGKILL), most often for want of memory"
-    if 0 < number < signal.NSIG:
-        return f"died of signal {number}: {signal.strsignal(number)}"
-    return f"exited with status {status}"

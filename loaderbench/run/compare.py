@@ -8,20 +8,21 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from loaderbench import specs
-from loaderbench.analysis.prices import price_of
-from loaderbench.errors import UsageError
+from loaderbench.errors import Interrupted, UsageError
 from loaderbench.jobs.launch import JobFailed
 from loaderbench.records import Failure, Plan, Result
 from loaderbench.run import folder as folders
-from loaderbench.run import tuning
+from loaderbench.run import orders, tuning
 from loaderbench.run.curves import check_premise, learn_enough
 from loaderbench.run.forecast import forecast
+from loaderbench.run.nodes import Nodes, meeting
 from loaderbench.run.plan import new_plan, new_result
 from loaderbench.run.progress import Progress
 from loaderbench.run.request import Request
-from loaderbench.run.rounds import Rounds, round_seed, run_trial
+from loaderbench.run.rounds import Rounds
 from loaderbench.run.setup import Setup, loaders_named
 from loaderbench.run.target import check_scores, choose_target, decode_validation
+from loaderbench.run.trials import round_seed, run_trial
 from loaderbench.store import FILE, read_result, save_result
 from loaderbench.trial.job import Bench, TrialJob
 from loaderbench.trial.stages import StagesJob
@@ -41,17 +42,24 @@ class _Begun(NamedTuple):
 
 
 def run_comparison(request: Request, progress: Progress) -> list[Run]:
-    """A run for each point of the workload's grid: most often, one."""
+    """A run for each point of the workload's grid: most often, one. Only node 0 has any."""
+    with meeting(request, progress) as nodes:
+        return _compare(request, progress, nodes)
+
+
+def _compare(request: Request, progress: Progress, nodes: Nodes | None) -> list[Run]:
     loaders = loaders_named(request.loaders, progress)
     request, grids = dataclasses.replace(request, loaders=loaders), specs.parse_grids(loaders)
     if request.tune:
         request = tuning.starting_points(request, grids)
     specs.parse(request.workload)  # One spec, though it may be a grid.
     points = specs.parse_list(request.workload)
-    setups = [Setup(dataclasses.replace(request, workload=p.text), progress) for p in points]
+    setups = [Setup(dataclasses.replace(request, workload=p.text), progress, nodes) for p in points]
+    if nodes and nodes.number:
+        orders.follow(setups, nodes)
+        return []
     for setup in setups:
         check_scores(setup)
-    price_of(setups[0].machine, request.price, request.instance)
     folders.check_destinations(request, setups[0].cache.root)
     with setups[0].cache.in_use(), contextlib.ExitStack() as locks:
         planned: list[tuple[Bench, Result]] = []
@@ -92,7 +100,8 @@ def _plan(
         setup.prepare_loaders()
         if estimate:  # again, since a copy may be larger than its source
             check_premise(setup)
-        _time_stages(setup)
+        if request.ranks == 1 and not request.storage:
+            _time_stages(setup)
         curves = learn_enough(setup, bench, new_plan(setup, target, origin)) if estimate else []
         result = new_result(setup, target, origin, curves)
     if result.plan.exceeds_memory:
@@ -110,7 +119,7 @@ def resume_comparison(path: str, changes: dict[str, object], progress: Progress)
     if not pending:
         progress.say("That run has already finished.")
     with contextlib.ExitStack() as held:
-        begun = []
+        begun: list[_Begun] = []
         for folder, absolute in pending.items():
             result = stored[folder]
             bookmark = folders.read_bookmark(result)
@@ -121,7 +130,14 @@ def resume_comparison(path: str, changes: dict[str, object], progress: Progress)
                 )
             held.enter_context(folders.writing_to(absolute))
             held.enter_context(contextlib.chdir(bookmark.working_folder))
-            setup = Setup(request, progress)
+            nodes = (
+                begun[0].setup.nodes if begun else held.enter_context(meeting(request, progress))
+            )
+            if nodes and nodes.number:
+                raise UsageError(
+                    "Resume on node 0, and start the first command again on the others."
+                )
+            setup = Setup(request, progress, nodes)
             held.enter_context(setup.cache.in_use())
             bench = _bench(setup)
             _refuse_changes(
@@ -149,17 +165,9 @@ def audit_alone(request: Request, progress: Progress) -> Run:
         for index, contestant in enumerate(setup.contestants):
             if contestant.running and not contestant.entry.pipeline:
                 progress.stage(f"Two epochs of {contestant.spec.text}")
-                job = TrialJob(
-                    bench=bench,
-                    feeder="loader",
-                    goal="two epochs",
-                    seed=seed,
-                    loader=contestant.spec,
-                    copy=contestant.copy,
-                    audited=True,
-                )
+                job = TrialJob(bench, "loader", "two epochs", seed, audited=True)
                 try:
-                    trials.append(run_trial(setup, job, index, 0))
+                    trials.append(replace(run_trial(setup, job, contestant), entry=index))
                 except JobFailed as failure:
                     contestant.failure = failure
             if contestant.failure:
@@ -173,6 +181,8 @@ def audit_alone(request: Request, progress: Progress) -> Run:
 
 def _bench(setup: Setup) -> Bench:
     setup.read_data()
+    if setup.nodes:
+        orders.check_same_work(setup, setup.nodes)
     return setup.bench(decode_validation(setup) if setup.request.has_target else None)
 
 
@@ -183,7 +193,7 @@ def _time_stages(setup: Setup) -> None:
             setup.progress.stage(f"Timing only the reading and decoding of {contestant.spec.text}")
             setup.set_page_cache(contestant.copy, state)
             job = StagesJob(
-                loader=contestant.spec,
+                loader=contestant.loader,
                 scan=setup.data.scan,
                 copy=contestant.copy,
                 recipe=setup.workload.recipe,
@@ -191,7 +201,7 @@ def _time_stages(setup: Setup) -> None:
                 seconds=setup.request.window / 10,
             )
             try:
-                stages = setup.launch(job, setup.progress, setup.request.timeout)
+                stages = setup.launch(job, setup.progress, setup.request.timeout, contestant.python)
                 contestant.entry = replace(contestant.entry, stages=stages)
             except JobFailed as failure:  # Its trials may still work.
                 setup.progress.say(f"No diagnosis of {contestant.spec.text}: {failure.cause}")
@@ -205,7 +215,7 @@ def _finish(begun: list[_Begun], top: Path) -> list[Run]:
             for each in rounds:
                 each.run(number)
         results = [each.run() for each in rounds]
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Interrupted):
         begun[0].setup.progress.say(
             f"Stopped. To finish the run: loaderbench compare --resume {top}"
         )

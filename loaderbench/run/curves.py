@@ -3,12 +3,15 @@
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from loaderbench import plugins
 from loaderbench.analysis.metrics import reached
 from loaderbench.errors import UsageError
+from loaderbench.jobs.launch import JobFailed
 from loaderbench.records import Curve, Plan, Point
 from loaderbench.run.setup import Contestant, Setup
+from loaderbench.run.trials import run_trial
 from loaderbench.trial.job import Bench, TrialJob
 
 TRAININGS = 2
@@ -48,20 +51,12 @@ def learn(
         purpose = "to set the target" if stop_score is None else "to count the samples needed"
         source = f" from {contestant.spec.text}" if contestant else ""
         setup.progress.stage(f"Untimed training {number + 1}{source}, {purpose}")
-        job = TrialJob(
-            bench=bench,
-            feeder="loader" if contestant else "reference",
-            goal="score",
-            seed=seed,
-            loader=contestant.spec if contestant else None,
-            copy=contestant.copy if contestant else None,
-            stop_score=stop_score,
-        )
-        if contestant:
-            measured = setup.launch(job, setup.progress, setup.request.timeout)
-        else:
-            measured = setup.required(job, "The reference run")
-        points = [Point(e.samples, e.score) for e in measured.timing.evaluations]
+        job = TrialJob(bench, "loader" if contestant else "reference", "score", seed)
+        try:
+            trial = run_trial(setup, replace(job, stop_score=stop_score), contestant)
+        except JobFailed as failure:
+            raise failure if contestant else failure.refusal("The reference run") from None
+        points = [Point(e.samples, e.score) for e in trial.timing.evaluations]
         return _Learnt(points, not _reaches(setup, points, stop_score))
 
     label = f"learning curve of {workload.facts.spec} on {facts.name}"

@@ -6,23 +6,19 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from loaderbench import plugins
-from loaderbench.contracts import Source, Workload
+from loaderbench.contracts import MAX_DEFAULT_WORKERS, Source, Workload
 from loaderbench.data.cache import Cache
 from loaderbench.dataset import Dataset
 from loaderbench.errors import UsageError
+from loaderbench.host import usable_cores
 from loaderbench.jobs.job import Job, Link
 from loaderbench.options import options_of, values_of
 from loaderbench.recipe import Recipe
 from loaderbench.records import DataFacts, Entry, Traits, WorkloadFacts
 from loaderbench.specs import Spec
-
-CORE_PACKAGES = (
-    *("loaderbench", "torch", "torchvision", "numpy", "pillow"),
-    *("opencv-python-headless", "opencv-python", "simplejpeg"),
-)
-FOR_IMAGES = ("mode", "quality", "max_side", "decoder")  # options that do nothing without any
 
 
 class WorkloadInfo(msgspec.Struct, frozen=True):
@@ -58,6 +54,7 @@ class DescribeWorkload(Job[WorkloadInfo], frozen=True):
 
 class LoaderInfo(msgspec.Struct, frozen=True):
     entry: Entry
+    spec: Spec  # as its jobs take it
     stored: str  # a digest of everything about the loader that its copy depends on
     space: dict[str, list[Any]] = {}  # what `tune` may try
 
@@ -66,21 +63,39 @@ class DescribeLoader(Job[LoaderInfo], frozen=True):
     spec: Spec
     recipe: Recipe
     step: str
+    device: str = "cpu"
     tune_fidelity: bool = False
+    nproc: int = 1
+    nodes: int = 1
+    remote: bool = False
+    python: str | None = None  # the name of this job's environment, if it is not loaderbench's
 
     def run(self, link: Link) -> LoaderInfo:
         found = plugins.find("loader", self.spec.name)
-        return self._pipeline() if inspect.isfunction(inspect.unwrap(found)) else self._loader()
+        info = self._pipeline() if inspect.isfunction(inspect.unwrap(found)) else self._loader()
+        if not self.python:
+            return info
+        versions = info.entry.versions | plugins.core_versions()
+        return replace(info, entry=replace(info.entry, python=self.python, versions=versions))
 
     def _loader(self) -> LoaderInfo:
-        loader = plugins.make_loader(self.spec)
-        cls = type(loader)
+        spec, cls = self.spec, plugins.find_loader(self.spec.name)
+        options = options_of(cls)
+        if self.nproc > 1 and str(spec.options.get("workers", options["workers"].default)) == "-1":
+            share = min(max(1, usable_cores() // self.nproc), MAX_DEFAULT_WORKERS)
+            spec = replace(spec, options=spec.options | {"workers": str(share)})
+        loader = plugins.make_loader(spec)
         if missing := plugins.missing(cls):
-            raise UsageError(f"{missing[0]} is not installed. Run: {plugins.install_command(cls)}")
+            where = f" in {self.python}" if self.python else ""
+            raise UsageError(
+                f"{missing[0]} is not installed{where}. Run: {plugins.install_command(cls)}"
+            )
         traits, space = loader.traits(), loader.search_space(self.tune_fidelity)
+        if self.device == "cuda" and loader.decodes_on_gpu():
+            traits = replace(traits, decoder=f"{traits.decoder} GPU")
         if not self.recipe.crop:
             traits = Traits(stored_form="arrays", decoder="no", converts=traits.converts)
-            space = {name: values for name, values in space.items() if name not in FOR_IMAGES}
+            space = {name: values for name, values in space.items() if not options[name].images}
         entry = Entry(
             spec=self.spec.text,
             name=self.spec.name,
@@ -89,16 +104,23 @@ class DescribeLoader(Job[LoaderInfo], frozen=True):
             code=plugins.code_digest(cls),
             pipeline=False,
             traits=traits,
-            skipped=loader.unsupported(self.recipe),
+            skipped=loader.unsupported(self.recipe, self.nproc * self.nodes),
+            downloads=self.remote and not loader.streams,
         )
-        stored = {n: v for n, v in entry.options.items() if not options_of(cls)[n].runtime}
+        stored = {n: v for n, v in entry.options.items() if not options[n].runtime}
         digest = plugins.digest(cls.__qualname__, stored, entry.versions, entry.code)
         # What is stored comes first: it matters most, and changes what the rest should be.
-        return LoaderInfo(entry, digest, {n: space[n] for n in space if n in stored} | space)
+        return LoaderInfo(entry, spec, digest, {n: space[n] for n in space if n in stored} | space)
 
     def _pipeline(self) -> LoaderInfo:
         make = plugins.make_pipeline(self.spec)
-        reason = "a plain function cannot feed the model: use --step none, or a time such as 35ms"
+        reason = None
+        if self.step == "model":
+            reason = (
+                "a plain function cannot feed the model: use --step none, or a time such as 35ms"
+            )
+        elif self.remote:
+            reason = "a plain function reads its own data, not a copy in --storage"
         entry = Entry(
             spec=self.spec.text,
             name=self.spec.name,
@@ -107,9 +129,9 @@ class DescribeLoader(Job[LoaderInfo], frozen=True):
             code=plugins.code_digest(inspect.unwrap(make.func)),
             pipeline=True,
             traits=Traits(stored_form="its own data", converts=False),
-            skipped=reason if self.step == "model" else None,
+            skipped=reason,
         )
-        return LoaderInfo(entry, "")
+        return LoaderInfo(entry, self.spec, "")
 
 
 class DataInfo(msgspec.Struct, frozen=True):
@@ -132,11 +154,11 @@ class ReadData(Job[DataInfo], frozen=True):
         return DataInfo(str(scan), facts, workload.chance(Dataset.load(Path(scan, "validation"))))
 
 
-class HasCuda(Job[bool], frozen=True):
-    def run(self, link: Link) -> bool:
+class CountGpus(Job[int], frozen=True):
+    def run(self, link: Link) -> int:
         import torch
 
-        return torch.cuda.is_available()
+        return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
 class ImportLoader(Job[None], frozen=True):

@@ -15,6 +15,8 @@ def forecast(setup: Setup, bench: Bench, points: int) -> None:
     setup.progress.stage("Timing a step")
     epoch_s = setup.required(PaceJob(bench=bench), setup.workload_spec.text)
     training_s = epoch_s * setup.workload.facts.options["epochs"]
+    if setup.device == "cuda":
+        training_s /= request.ranks
     if request.measure == "estimate":
         trainings, quicker = TRAININGS * points, "--limit"
     else:

@@ -1,4 +1,4 @@
-"""NVML's view of the GPU that a trial uses. A figure that it cannot give is absent, never zero."""
+"""NVML's view of a GPU that a trial uses. A figure that it cannot give is absent, never zero."""
 
 import os
 import statistics
@@ -13,9 +13,10 @@ from loaderbench.records import GpuUsage
 SAMPLE_PERIOD_S = 1.0  # the longest over which the driver averages
 
 
-def first_gpu() -> Any | None:
-    """The handle of CUDA's device 0, given that jobs number the devices by PCI bus."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0].strip()
+def _handle(number: int) -> Any | None:
+    """That of CUDA's device `number`, given that jobs number the devices by PCI bus."""
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    visible = str(number) if listed is None else "".join(listed.split(",")[number:][:1]).strip()
     try:
         pynvml.nvmlInit()
         if visible.isdigit():
@@ -26,13 +27,13 @@ def first_gpu() -> Any | None:
 
 
 def gpu_name() -> str | None:
-    handle = first_gpu()
+    handle = _handle(0)
     return None if handle is None else str(pynvml.nvmlDeviceGetName(handle))
 
 
 class GpuMeter:
-    def __init__(self) -> None:
-        self._handle = first_gpu()
+    def __init__(self, number: int) -> None:
+        self._handle = _handle(number)
         self._utilizations: list[float] = []
         self._memory: list[int] = []
         self._energy_mj: dict[str, int | None] = {}

@@ -6,20 +6,24 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from loaderbench import plugins
 from loaderbench.errors import UsageError
 from loaderbench.host import usable_cores, usable_memory_bytes
 from loaderbench.jobs.launch import launch
 from loaderbench.records import Machine
-from loaderbench.run.describe import CORE_PACKAGES, HasCuda
+from loaderbench.run.describe import CountGpus
 from loaderbench.run.gpu import gpu_name
 
 
-def describe_machine(device: str) -> Machine:
+def describe_machine(device: str, nproc: int = 1) -> Machine:
     """Its `gpu` is set only if the run will use one."""
     gpu = gpu_name() if device != "cpu" else None
-    if gpu and not launch(HasCuda()):
+    if gpu and not (count := launch(CountGpus())):
         gpu = None
+    if gpu and count < nproc:
+        raise UsageError(
+            f"--nproc {nproc} needs a GPU for each rank, and this machine has {count}. "
+            "Lower it, or use --device cpu."
+        )
     if device == "cuda" and not gpu:
         raise UsageError('--device cuda: torch finds no GPU. Run "loaderbench doctor".')
     model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
@@ -30,12 +34,8 @@ def describe_machine(device: str) -> Machine:
         gpu=gpu,
         system=f"{platform.system()} {platform.release().split('-')[0]} {platform.machine()}",
         # On the CPU the model and the loader's workers share the cores.
-        model_threads=1 if gpu else max(1, usable_cores() // 2),
+        model_threads=1 if gpu else max(1, usable_cores() // (2 * nproc)),
     )
-
-
-def core_versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **plugins.versions(CORE_PACKAGES)}
 
 
 def current_commit() -> str | None:

@@ -5,7 +5,7 @@ import math
 import os
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import psutil
 
@@ -13,6 +13,11 @@ from loaderbench.host import usable_cores
 from loaderbench.jobs.launch import Observer
 from loaderbench.records import Reading, Usage
 from loaderbench.run.gpu import GpuMeter
+from loaderbench.run.totals import gpus_added_up, mean_of
+from loaderbench.run.traffic import TrafficMeter
+
+if TYPE_CHECKING:
+    from loaderbench.storage.gateway import Gateway
 
 INTERVAL_S = 1.0
 BUDGET = 0.005  # of the cores' time: a large tree is sampled less often
@@ -35,19 +40,30 @@ class _Counters(NamedTuple):
 class Monitor(Observer):
     """Follows a trial's marks: "start", a "reading", its "window" to its "close", and "stop"."""
 
-    def __init__(self, copy: str | None, gpu: bool, also: Observer, preloaded: bool) -> None:
+    def __init__(self, copy: str | None, gpus: int, also: Observer, preloaded: bool) -> None:
         self._copy, self._also, self._preloaded = copy, also, preloaded
-        self._gpu = GpuMeter() if gpu else None
+        self._gpus = [GpuMeter(number) for number in range(gpus)]
+        self._traffic: TrafficMeter | None = None
         self._marks: dict[str, _Counters] = {}
         self._readings: list[Reading] = []
         self._asked = [0]
         self._due = math.inf
         self.usage: Usage | None = None
 
+    def count_traffic(self, gateway: "Gateway") -> None:
+        self._traffic = TrafficMeter(gateway)
+
+    def advanced(self) -> bool:
+        return bool(self._traffic and self._traffic.advanced())
+
     def started(self, guard: psutil.Process) -> None:
         self._guard = guard
 
     def marked(self, name: str) -> None:
+        if self._traffic:
+            self._traffic.marked(name)
+        if name == "epoch":
+            return
         if name == "start":  # The trial waits, and its clock starts once this is done.
             self._readings.append(Reading(0, 0, self._memory(self._guard.children(recursive=True))))
             self._due = time.perf_counter() + INTERVAL_S
@@ -55,8 +71,8 @@ class Monitor(Observer):
         if name == "reading":
             self._asked.append(len(self._readings))
             self._read(self._marks[name], processes)
-        if self._gpu:
-            self._gpu.marked(name)
+        for gpu in self._gpus:
+            gpu.marked(name)
         if name == "stop":
             self._finish(processes)
 
@@ -91,7 +107,7 @@ class Monitor(Observer):
                 time_s=round(counters.time_s - start.time_s, 3),
                 cpu_s=round(counters.tree_s - start.tree_s, 2),
                 memory_bytes=self._memory(processes),
-                gpu_utilization=self._gpu.sample() if self._gpu else None,
+                gpu_utilization=mean_of([gpu.sample() for gpu in self._gpus]),
             )
         )
         cost_s = time.thread_time() - began
@@ -112,16 +128,19 @@ class Monitor(Observer):
         # A long trial keeps an even selection, and the readings that its figures rest on.
         stride = math.ceil(len(self._readings) / MOST_READINGS)
         kept = {*self._asked, *range(len(self._readings) - 1, -1, -stride)}
+        traffic = self._traffic.traffic() if self._traffic else None
+        gateway = traffic.gateway_cores if traffic else 0
         self.usage = Usage(
             cpu_cores=tree,
-            other_cores=max(0, machine - tree - own - spare),
+            other_cores=max(0, machine - tree - own - gateway - spare),
             monitor_cores=own,
             memory_bytes=max(reading.memory_bytes for reading in self._readings),
             mapped_bytes=_mapped_bytes(processes, self._copy) if self._copy else 0,
             read_bytes=last.read_since(start),
             window_read_bytes=last.read_since(first),
             readings=[self._readings[index] for index in sorted(kept)],
-            gpu=self._gpu.usage if self._gpu else None,
+            gpu=gpus_added_up([gpu.usage for gpu in self._gpus if gpu.usage]),
+            traffic=traffic,
         )
 
 

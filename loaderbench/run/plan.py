@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from loaderbench.analysis.prices import price_of
-from loaderbench.records import FORMAT, Curve, Plan, Result, TargetOrigin
+from loaderbench.records import FORMAT, Curve, Plan, Price, Result, TargetOrigin
 from loaderbench.run.machine import current_commit
 from loaderbench.run.privacy import public, public_options
 from loaderbench.run.setup import Setup
@@ -27,7 +27,7 @@ def new_plan(setup: Setup, target: float | None, origin: TargetOrigin | None) ->
         page_cache=setup.page_cache_state(),
         exceeds_memory=setup.exceeds_memory(),
         audited=request.audit,
-        price=price_of(setup.machine, request.price, request.instance),
+        price=_price(setup),
         target=target,
         target_origin=origin,
         thresholds=[] if target is None else choose_thresholds(setup, target),
@@ -35,7 +35,16 @@ def new_plan(setup: Setup, target: float | None, origin: TargetOrigin | None) ->
         step_origin=setup.accelerator and public(setup.accelerator.description),
         to_end=request.to_end,
         inference=request.inference,
+        nproc=request.nproc,
+        nodes=request.nnodes,
+        storage=setup.bucket.record() if setup.bucket else None,
     )
+
+
+def _price(setup: Setup) -> Price:
+    request = setup.request
+    node = price_of(setup.machine, request.price, request.instance, request.nproc)
+    return replace(node, usd_per_hour=round(node.usd_per_hour * request.nnodes, 9))
 
 
 def new_result(
@@ -48,6 +57,7 @@ def new_result(
         loaders=",".join(entry.spec for entry in entries),
         data=public(request.data.rstrip("/")),
         workload=public(request.workload),
+        storage=request.storage and public(request.storage),
         target=plan.target,
         step=request.step if request.step.lower() in PROFILES else plan.step,
     )

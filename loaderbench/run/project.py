@@ -39,6 +39,8 @@ def project(**options: Any) -> Projection:
     """
     request = make_project_request(options)
     summary = summarise(read_result(request.result)) if request.result else None
+    if summary and summary.result.plan.ranks > 1:
+        raise UsageError("--result is of several ranks, and a projection starts from one.")
     price = stated_price(request.price, request.instance)
     with Progress() as progress, contextlib.ExitStack() as held:
         setups = shares.set_up(request, progress) if request.has_workload else []

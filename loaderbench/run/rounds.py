@@ -5,47 +5,34 @@ import random
 import re
 import time
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from loaderbench.analysis.prediction import NO_OWN_CURVE
+from loaderbench import units
 from loaderbench.analysis.summary import summarise
-from loaderbench.errors import UsageError
 from loaderbench.jobs.launch import JobFailed
-from loaderbench.records import Failure, Result, Trial
+from loaderbench.records import Failure, Measure, Result, Trial
 from loaderbench.run.control import ControlJob
 from loaderbench.run.curves import learn_enough
-from loaderbench.run.monitor import Monitor
 from loaderbench.run.privacy import public
 from loaderbench.run.setup import Contestant, Setup
+from loaderbench.run.trials import round_seed, run_trial
 from loaderbench.store import save_result
 from loaderbench.trial.job import Bench, TrialJob
 
-CEILING_ROUNDS = 3
-DISTURBED_SHARE = 0.1  # of the cores, taken by other work
+YARDSTICK_ROUNDS = 3  # that also have the ceiling, and the trials of scaling
 _GOALS: dict[str, Any] = {"tta": "score", "estimate": "probe"}
 
-Task = int | Literal["ceiling", "control"]  # an int is a loader's index
+
+class Scaling(NamedTuple):
+    """A loader's throughput on a number of ranks."""
+
+    entry: int
+    ranks: int
 
 
-def round_seed(seed: int, round: int) -> int:
-    """Far apart, because libraries add the epoch's number to a seed."""
-    return random.Random(f"{seed} {round}").randrange(2**30)
-
-
-def run_trial(setup: Setup, job: TrialJob, entry: int | None, round: int) -> Trial:
-    monitor = Monitor(job.copy, job.bench.device == "cuda", setup.progress, bool(setup.guard))
-    try:
-        measured = setup.launch(job, monitor, setup.request.timeout)
-    except UsageError as error:
-        raise JobFailed(str(error), "") from None
-    assert monitor.usage
-    # The kernel counts in hundredths of a second, which is coarse for a very short window.
-    allowed = setup.machine.cores * (DISTURBED_SHARE + 0.03 / measured.timing.window_s)
-    disturbed = monitor.usage.other_cores > allowed
-    found = measured.timing, monitor.usage, measured.checks
-    return Trial(entry, round, job.seed, *found, disturbed, measured.inference_s)
+Task = int | Scaling | Literal["ceiling", "control"]  # an int is a loader's index
 
 
 class Rounds:
@@ -73,7 +60,7 @@ class Rounds:
     def _learn_own_curves(self) -> None:
         """A lossy copy or a weak shuffle may change the samples needed, so those are counted."""
         for row in summarise(self._result).loaders:
-            if row.reason == NO_OWN_CURVE:
+            if row.needs_own_curve:
                 contestant = self._setup.contestants[row.index]
                 noted = {check.name for check in row.checks if check.outcome == "note"}
                 plan, own_order = self._result.plan, bool(noted - {"pixels", "fidelity"})
@@ -86,21 +73,33 @@ class Rounds:
     def _run_tasks(self, rounds: int) -> None:
         while (to_come := self._to_come()) and to_come[0][0] < rounds:
             round, task = to_come[0]
-            name = self._setup.contestants[task].spec.text if isinstance(task, int) else task
-            stage = f"Round {round + 1} of {self._result.plan.repeats}: {name}"
+            stage = f"Round {round + 1} of {self._result.plan.repeats}: {self._name(task)}"
             self._setup.progress.stage(stage, [task for _, task in to_come])
             began = time.monotonic()
             if task == "control":
                 job = ControlJob(round=round, cores=self._setup.machine.cores)
-                self._update(controls=[*self._result.controls, self._setup.required(job, task)])
+                self._update(
+                    controls=[*self._result.controls, self._setup.required(job, "control")]
+                )
             else:
                 self._measure(None if task == "ceiling" else task, round)
             self._setup.progress.timed(task, time.monotonic() - began)
+
+    def _name(self, task: Task) -> str:
+        if isinstance(task, Scaling):
+            return f"{self._name(task.entry)} on {units.counted(task.ranks, 'rank')}, for scaling"
+        return self._setup.contestants[task].spec.text if isinstance(task, int) else task
+
+    def _scaling_tasks(self) -> list[Scaling]:
+        plan, entries = self._result.plan, range(len(self._result.entries))
+        sizes = [1] if plan.measure == "throughput" else [1, plan.ranks]
+        return [Scaling(index, ranks) for index in entries for ranks in sizes if plan.ranks > 1]
 
     def _to_come(self) -> list[tuple[int, Task]]:
         result = self._result
         done: set[tuple[int, Task]] = {(control.round, "control") for control in result.controls}
         done |= {(t.round, "ceiling" if t.entry is None else t.entry) for t in result.trials}
+        done |= {(t.round, Scaling(t.entry or 0, t.ranks)) for t in result.scaling}
         over: set[Task] = {i for i, e in enumerate(result.entries) if e.skipped or e.failure}
         if len(over) == len(result.entries):
             return []
@@ -112,47 +111,53 @@ class Rounds:
                 over.add(index)
         if result.ceiling_failure:
             over.add("ceiling")
+        over |= {task for task in self._scaling_tasks() if task.entry in over}
         to_come = []
         for round in range(result.plan.repeats):
             tasks: list[Task] = [*range(len(result.entries)), "control"]
-            if round < CEILING_ROUNDS:
-                tasks.append("ceiling")
+            if round < YARDSTICK_ROUNDS:
+                tasks += ["ceiling", *self._scaling_tasks()]
             random.Random(round_seed(result.plan.seed, round)).shuffle(tasks)
             to_come += [(round, t) for t in tasks if t not in over and (round, t) not in done]
         return to_come
 
-    def _measure(self, index: int | None, round: int) -> None:
+    def _measure(self, task: int | Scaling | None, round: int) -> None:
         try:
-            if self._trial(index, round).disturbed and self._repeat_disturbed:
+            if self._trial(task, round).disturbed and self._repeat_disturbed:
                 self._setup.progress.say("Other work disturbed that trial. Repeating it.")
                 # Disturbed twice running, the load is here to stay, and trials are only marked.
-                self._repeat_disturbed = not self._trial(index, round).disturbed
+                self._repeat_disturbed = not self._trial(task, round).disturbed
         except JobFailed as failure:
-            self._fail(index, failure)
+            self._fail(task.entry if isinstance(task, Scaling) else task, failure)
 
-    def _trial(self, index: int | None, round: int) -> Trial:
-        seed = round_seed(self._result.plan.seed, round)
-        if index is None:
-            bench = replace(self._bench, window_s=self._bench.window_s / 3)
-            job = TrialJob(bench=bench, feeder="ceiling", goal="steady", seed=seed)
+    def _trial(self, task: int | Scaling | None, round: int) -> Trial:
+        plan, bench, seed = (
+            self._result.plan,
+            self._bench,
+            round_seed(self._result.plan.seed, round),
+        )
+        index, ranks = task if isinstance(task, Scaling) else (task, None)
+        contestant = None if index is None else self._setup.contestants[index]
+        if contestant:
+            job = self._loader_job(contestant, seed, "throughput" if ranks else plan.measure)
         else:
-            job = self._loader_job(self._setup.contestants[index], seed)
-        if job.copy:
-            self._setup.set_page_cache(job.copy, self._result.plan.page_cache)
-        trial = run_trial(self._setup, job, index, round)
-        self._update(trials=[*self._result.trials, trial])
+            job = TrialJob(replace(bench, window_s=bench.window_s / 3), "ceiling", "steady", seed)
+        trial = run_trial(self._setup, job, contestant, plan.page_cache, ranks)
+        trial = replace(trial, entry=index, round=round)
+        if ranks:
+            self._update(scaling=[*self._result.scaling, trial])
+        else:
+            self._update(trials=[*self._result.trials, trial])
         return trial
 
-    def _loader_job(self, contestant: Contestant, seed: int) -> TrialJob:
+    def _loader_job(self, contestant: Contestant, seed: int, measure: Measure) -> TrialJob:
         plan, pipeline = self._result.plan, contestant.entry.pipeline
         cold = plan.page_cache == "cold" and not pipeline
         return TrialJob(
             bench=self._bench,
             feeder="pipeline" if pipeline else "loader",
-            goal=_GOALS.get(plan.measure, "cold" if cold else "steady"),
+            goal=_GOALS.get(measure, "cold" if cold else "steady"),
             seed=seed,
-            loader=contestant.spec,
-            copy=contestant.copy,
             stop_score=None if plan.target is None or plan.to_end else plan.goals[-1],
             inference=plan.inference,
             audited=plan.audited and not pipeline,

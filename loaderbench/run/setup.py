@@ -14,17 +14,20 @@ from loaderbench.data import page_cache
 from loaderbench.data.cache import Cache, files_in, folder_bytes
 from loaderbench.data.copies import PrepareJob
 from loaderbench.errors import UsageError
+from loaderbench.jobs.environment import environment_name, find_python
 from loaderbench.jobs.job import Job
 from loaderbench.jobs.launch import Guard, JobFailed, Observer, launch
 from loaderbench.records import DataFacts, Entry, PageCache, Prepared, Traits
 from loaderbench.run import describe
 from loaderbench.run.keys import own_code, state_of_named_files
-from loaderbench.run.machine import core_versions, describe_machine
+from loaderbench.run.machine import describe_machine
+from loaderbench.run.nodes import Nodes
 from loaderbench.run.privacy import public, public_options
 from loaderbench.run.progress import Progress
 from loaderbench.run.request import Request
 from loaderbench.run.step import accelerator_named
-from loaderbench.trial.job import Bench
+from loaderbench.storage.address import parse_bucket
+from loaderbench.trial.job import Bench, TrialJob
 
 T = TypeVar("T")
 
@@ -36,11 +39,14 @@ PADDING_BYTES = 16_000_000  # a core
 class Contestant:
     """A loader on its way through a run. Only `entry` goes into the result."""
 
-    spec: specs.Spec
+    spec: specs.Spec  # as it was typed
+    loader: specs.Spec  # as its jobs take it
+    python: str | None
     entry: Entry
     stored: str = ""
     space: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
     copy: str | None = None
+    remote: str | None = None
     failure: JobFailed | None = None
 
     @property
@@ -65,8 +71,13 @@ class _Building(Observer):
 class Setup:
     """Making one checks the call, and does no work on the data."""
 
-    def __init__(self, request: Request, progress: Progress) -> None:
-        self.request, self.progress = request, progress
+    def __init__(self, request: Request, progress: Progress, nodes: Nodes | None = None) -> None:
+        self.request, self.progress, self.nodes = request, progress, nodes
+        self.bucket = None if request.storage is None else parse_bucket(request.storage)
+        if self.bucket:
+            from loaderbench.storage.upload import check_bucket
+
+            check_bucket(self.bucket)
         self.cache = Cache.at(request.cache_dir)
         self.guard: Guard | None = None
         self.workload_spec = specs.parse(request.workload)
@@ -81,32 +92,41 @@ class Setup:
             raise UsageError(
                 f"--inference needs an answer() method, which {request.workload} lacks."
             )
+        self.machine = describe_machine(request.device, request.nproc)
+        self.device: Any = "cuda" if self.machine.gpu else "cpu"
         self.contestants = [self.contestant(spec) for spec in loader_specs]
         if not any(contestant.running for contestant in self.contestants):
             reasons = (f"{c.spec.text}: {c.entry.skipped}." for c in self.contestants)
             raise UsageError(f"No loader can run. {' '.join(reasons)}")
-        self.machine = describe_machine(request.device)
-        self.device: Any = "cuda" if self.machine.gpu else "cpu"
-        self.versions = core_versions()
+        self.versions = plugins.core_versions()
         self.data: describe.DataInfo | None = None
 
     def contestant(self, spec: specs.Spec) -> Contestant:
+        options, python, name, shown = dict(spec.options), None, None, spec.text
+        if path := options.pop("python", None):
+            python, name = find_python(path), public(environment_name(path))
+            shown = specs.make(spec.name, spec.options | {"python": name}).text
         job = describe.DescribeLoader(
-            spec=spec,
+            spec=replace(spec, options=options),
             recipe=self.workload.recipe,
             step=self.step,
+            device=self.device,
             tune_fidelity=self.request.tune_fidelity,
+            nproc=self.request.nproc,
+            nodes=self.request.nnodes,
+            remote=bool(self.bucket),
+            python=name,
         )
-        info = self.required(job, spec.text)
+        info = self.required(job, spec.text, python)
         entry = replace(
             info.entry,
-            spec=public(spec.text),
+            spec=public(shown),
             name=public(spec.name),
             options=public_options(info.entry.options),
             skipped=info.entry.skipped and public(info.entry.skipped),
             traits=Traits(**public_options(asdict(info.entry.traits))),
         )
-        return Contestant(spec, entry, info.stored, info.space)
+        return Contestant(spec, info.spec, python, entry, info.stored, info.space)
 
     @contextlib.contextmanager
     def preloading(self) -> Iterator[None]:
@@ -119,17 +139,22 @@ class Setup:
             finally:
                 self.guard = None
 
-    def launch(self, job: Job[T], observer: Observer, timeout_s: float) -> T:
-        return (self.guard.launch if self.guard else launch)(job, observer, timeout_s)
+    def launch(self, job: Job[T], observer: Observer, timeout_s: float, python: str | None) -> T:
+        if self.guard and not python:
+            return self.guard.launch(job, observer, timeout_s)
+        return launch(job, observer, timeout_s, python)
 
-    def required(self, job: Job[T], subject: str) -> T:
-        """A job without which nothing can be measured. `--timeout` is for the loaders' own work."""
+    def timeout_for(self, job: Job[Any]) -> float:
+        """`--timeout` is for the loaders' own work, and the model's beside it."""
+        timed = isinstance(job, TrialJob) and job.feeder != "reference"
+        return self.request.timeout if timed else max(self.request.timeout, 3600)
+
+    def required(self, job: Job[T], subject: str, python: str | None = None) -> T:
+        """A job without which nothing can be measured."""
         try:
-            return self.launch(job, self.progress, max(self.request.timeout, 3600))
+            return self.launch(job, self.progress, self.timeout_for(job), python)
         except JobFailed as failure:
-            raise UsageError(
-                f"{subject}: {failure.cause}\n\n{failure.log[-2000:]}".strip()
-            ) from None
+            raise failure.refusal(subject) from None
 
     def read_data(self) -> None:
         request = self.request
@@ -171,15 +196,21 @@ class Setup:
     def prepare(self, contestant: Contestant) -> None:
         assert self.data
         key = f"copy-{plugins.digest(contestant.stored, self.data.facts.fingerprint)}"
-        job = PrepareJob(loader=contestant.spec, scan=self.data.scan, cache=self.cache, key=key)
-        prepared = self._cached(job, key, Prepared, f"Preparing {contestant.spec.text}")
+        job = PrepareJob(loader=contestant.loader, scan=self.data.scan, cache=self.cache, key=key)
+        prepared = self._cached(job, key, Prepared, "Preparing", contestant)
         contestant.entry = replace(contestant.entry, prepared=prepared)
+        if self.bucket:
+            from loaderbench.storage.upload import upload
+
+            self.progress.stage(f"Bringing the bucket's copy for {contestant.spec.text} up to date")
+            folder = self.cache.folder(key) / "copy"
+            contestant.remote = upload(self.bucket, folder, key, self.progress.tick)
         contestant.copy = str(self.cache.folder(key))
 
     def _probe(self, contestant: Contestant) -> None:
         assert self.data
         job = ProbeJob(
-            loader=contestant.spec,
+            loader=contestant.loader,
             scan=self.data.scan,
             recipe=self.workload.recipe,
             batch_size=self.batch_size,
@@ -188,25 +219,26 @@ class Setup:
             cache=self.cache,
             key="",
         )
-        loader = (contestant.stored, contestant.spec.options, contestant.entry.options)
+        loader = (contestant.stored, contestant.loader.options, contestant.entry.options)
         feed = (job.recipe, job.batch_size, job.device, job.seed)
         key = "audit-" + plugins.digest(
-            loader, feed, self.versions, own_code(), self.data.facts.fingerprint
+            loader,
+            feed,
+            self.versions | contestant.entry.versions,
+            own_code(),
+            self.data.facts.fingerprint,
         )
-        found = self._cached(
-            replace(job, key=key), key, Findings, f"Auditing {contestant.spec.text}"
-        )
+        found = self._cached(replace(job, key=key), key, Findings, "Auditing", contestant)
         images = found.images if self.request.images else None
         contestant.entry = replace(contestant.entry, checks=found.checks, images=images)
 
-    def _cached(self, job: Job[T], key: str, type: type[T], stage: str) -> T:
+    def _cached(self, job: Job[T], key: str, type: type[T], stage: str, whose: Contestant) -> T:
         if (found := self.cache.find(key, type)) is not None:
             return found
-        self.progress.stage(stage)
+        self.progress.stage(f"{stage} {whose.spec.text}")
+        building = _Building(self.progress, self.cache.folder(key))
         try:
-            return self.launch(
-                job, _Building(self.progress, self.cache.folder(key)), self.request.timeout
-            )
+            return self.launch(job, building, self.request.timeout, whose.python)
         except UsageError as error:  # Too little disk for this loader may be enough for the others.
             raise JobFailed(str(error), "") from None
         finally:
@@ -214,7 +246,7 @@ class Setup:
 
     def exceeds_memory(self, only: Contestant | None = None) -> bool:
         """Whether the whole source, or a loader's copy of the whole of it, would not fit."""
-        if not self.data:
+        if not self.data or self.bucket:
             return False
         facts, contestants = self.data.facts, [only] if only else self.contestants
         copies = [c.entry.prepared.disk_bytes for c in contestants if c.entry.prepared]
@@ -241,9 +273,8 @@ class Setup:
             (self.workload.recipe, self.workload.validation_recipe),
         )
         model = (facts.name, facts.options, facts.code, state_of_named_files(facts.options))
-        return plugins.digest(
-            self.data.facts.fingerprint, model, recipes, own_code(), self.versions, self.device
-        )
+        where = (own_code(), self.versions, self.device, self.request.ranks)
+        return plugins.digest(self.data.facts.fingerprint, model, recipes, where)
 
     def bench(self, validation: str | None = None) -> Bench:
         return Bench(

@@ -35,4 +35,5 @@ def accelerator_named(step: str) -> Accelerator | None:
     result, ceiling = summary.result, summary.ceiling.get("samples_per_s")
     if result.plan.device != "cuda" or result.plan.step != "model" or not ceiling:
         raise UsageError(f"{step} did not time a model on a GPU, so it has no step to emulate.")
-    return Accelerator(f"{result.workload.spec}, {result.machine.gpu}", 1 / ceiling.value)
+    sample_s = result.plan.ranks / ceiling.value
+    return Accelerator(f"{result.workload.spec}, {result.machine.gpu}", sample_s)

@@ -17,6 +17,7 @@ from loaderbench.records import Search, Tried
 from loaderbench.run.privacy import public
 from loaderbench.run.request import Request
 from loaderbench.run.setup import Contestant, Setup
+from loaderbench.run.trials import run_trial
 from loaderbench.trial.job import TrialJob
 
 PROBE_SHARE = 2 / 3  # of --window
@@ -116,19 +117,18 @@ class _Search:
                 return None
             if not self._converted(contestant):
                 return None
-            assert contestant.copy
             state = setup.page_cache_state(contestant)
-            setup.set_page_cache(contestant.copy, state)
+            whole = (
+                setup.bucket or setup.request.ranks > 1
+            )  # A probe's shortcuts do not hold there.
             job = TrialJob(
                 bench=replace(setup.bench(), window_s=PROBE_SHARE * setup.request.window),
                 feeder="loader",
-                goal="probe" if state == "warm" else "cold",
+                goal="cold" if state == "cold" else "steady" if whole else "probe",
                 seed=seed,
-                loader=contestant.spec,
-                copy=contestant.copy,
                 audited=setup.request.audit,
             )
-            measured = setup.launch(job, setup.progress, setup.request.timeout)
+            measured = run_trial(setup, job, contestant, state)
         except (JobFailed, UsageError) as error:
             setup.progress.say(f"{self._spec(setting).text} failed: {str(error).splitlines()[0]}")
             return None

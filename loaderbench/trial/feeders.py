@@ -56,11 +56,12 @@ def replay(batch: Batch) -> Iterator[Iterable[Batch]]:
     yield itertools.repeat(batch)
 
 
-def reference(data: Dataset, feed: Feed) -> Iterator[Iterable[Batch]]:
+def reference(data: Dataset, feed: Feed, nproc: int = 1) -> Iterator[Iterable[Batch]]:
     """A true shuffle of the source itself, which depends on none of the loaders compared."""
     batcher = Batcher(data.schema, feed.recipe)
     batches = Fetched(lambda indices: batcher(data.columns(indices)))
-    return worker_epochs(batches, shuffled_batches(len(data), feed), feed, min(usable_cores(), 16))
+    workers = min(-(-usable_cores() // nproc), 16)
+    return worker_epochs(batches, shuffled_batches(len(data), feed), feed, workers)
 
 
 def pipeline(make: Callable[[], Any]) -> Iterator[Iterable[Any]]:

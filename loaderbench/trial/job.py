@@ -13,6 +13,7 @@ class Measured(msgspec.Struct, frozen=True):
     timing: Timing
     checks: list[Check]
     inference_s: float | None
+    versions: dict[str, str]
 
 
 class Bench(msgspec.Struct, frozen=True, kw_only=True):
@@ -39,6 +40,8 @@ class TrialJob(Job[Measured], frozen=True):
     stop_score: float | None = None  # none: train to the end of the schedule
     audited: bool = False
     inference: bool = False
+    ranks: int = 1
+    remote: str | None = None  # where the copy is read from, if not from `copy` itself
 
     def run(self, link: Link) -> Measured:
         with link.importing(gpu=self.bench.device == "cuda" or self.feeder == "pipeline"):

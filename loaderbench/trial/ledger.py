@@ -52,9 +52,9 @@ class Ledger:
             self._file.write(rows_on_gpu.cpu().numpy().data)
         self._file.seek(0)
         epochs = []
-        for number, sizes in enumerate(filter(None, self._sizes)):
+        for number, sizes in enumerate(self._sizes):
             stored = self._file.read(8 * len(self._fields) * sum(sizes))
             rows = np.frombuffer(stored, np.int64).reshape(-1, len(self._fields))
             fields = dict(zip(self._fields, rows.T, strict=True))
-            epochs.append(Epoch(fields, np.array(sizes), complete=number < self._ended))
+            epochs.append(Epoch(fields, np.array(sizes, np.int64), complete=number < self._ended))
         return epochs

@@ -1,11 +1,11 @@
 """The training loop and its clock, which starts as the loader is opened and never pauses."""
 
 from collections.abc import Callable, Iterable, Iterator
-from time import perf_counter
 from typing import Any
 
 from loaderbench.jobs.job import Link
 from loaderbench.records import EVALUATIONS_AN_EPOCH, Evaluation, Timing, meets
+from loaderbench.trial.team import Team
 
 # In units of the window's least length:
 WARM_UP = 1 / 3
@@ -19,24 +19,42 @@ class LoaderStopped(Exception):
 
 
 class Clock:
-    """Time since the loader was opened, the samples so far, and one window within that."""
+    """Time since the loader was opened, the samples so far, and one window within that.
 
-    def __init__(self, link: Link, busy_s: Callable[[], float]) -> None:
-        self._link, self._busy_s = link, busy_s
+    A team's clocks all read alike. Over a `remote` copy, the monitor is told of each epoch's end.
+    """
+
+    def __init__(
+        self,
+        link: Link,
+        busy_s: Callable[[], float],
+        team: Team | None = None,
+        remote: bool = False,
+    ) -> None:
+        self._link, self._busy_s, self._team, self._remote = link, busy_s, team or Team(), remote
         self.samples = self.batches = self._earlier_batches = 0
         self.startup_s = self.evaluate_s = 0.0
         self.epoch_ends_s: list[float] = []
         self.evaluations: list[Evaluation] = []
         self.window_start_s: float | None = None
-        link.mark("start", wait=True)
-        self._zero = perf_counter()
+        self._hold_still("start")
+        self._zero = self._team.lately()
 
     def now(self) -> float:
-        return perf_counter() - self._zero
+        return self._team.now() - self._zero
+
+    def lately(self) -> float:
+        """Good enough for deciding, and cheap enough for every batch."""
+        return self._team.lately() - self._zero
+
+    def _hold_still(self, mark: str) -> None:
+        self._team.meet()
+        self._link.mark(mark, wait=True)
+        self._team.meet()
 
     def read_memory(self) -> None:
         """Hold still for the monitor. Only for use before the window."""
-        self._link.mark("reading", wait=True)
+        self._hold_still("reading")
 
     def finish_steps(self) -> None:
         """Wait for a GPU to catch up with the host."""
@@ -47,6 +65,8 @@ class Clock:
             raise LoaderStopped(f"epoch {len(self.epoch_ends_s) + 1} had no batches")
         self._earlier_batches = self.batches
         self.epoch_ends_s.append(self.now())
+        if self._remote:
+            self._link.mark("epoch", wait=False)
 
     def open_window(self) -> None:
         self._busy_before, self._evaluate_before = self._busy_s(), self.evaluate_s
@@ -57,7 +77,7 @@ class Clock:
     def evaluate(self, score: Callable[[], float]) -> float:
         compute_s = self._busy_s()
         began = self.now()
-        value = score()
+        value = self._team.from_first(score)
         now = self.now()
         self.evaluate_s += now - began
         self.evaluations.append(
@@ -79,7 +99,7 @@ class Clock:
 
     def last_reading(self) -> None:
         """Hold still for the monitor, with the workers alive."""
-        self._link.mark("stop", wait=True)
+        self._hold_still("stop")
 
     def close_window(self) -> Timing:
         if self.window_start_s is None or self.samples == self._samples_before:
@@ -160,12 +180,12 @@ class SteadyWindow(Goal):
                 clock.read_memory()
             return False
         if clock.window_start_s is None:
-            elapsed = clock.now() - clock.startup_s
+            elapsed = clock.lately() - clock.startup_s
             epoch_s = elapsed * max(1, self._epoch_samples / clock.samples)
             if elapsed > WARM_UP * self._least_s and epoch_s > LONGEST_WHOLE_EPOCH * self._least_s:
                 clock.open_window()
             return False
-        windows = (clock.now() - clock.window_start_s) / self._least_s
+        windows = (clock.lately() - clock.window_start_s) / self._least_s
         if windows < 1:
             return False
         batches = clock.batches - clock.batches_before
@@ -182,6 +202,13 @@ class SteadyWindow(Goal):
         return False
 
 
+class LaterEpochs(SteadyWindow):
+    """Whole epochs, however long: a library's cache of a remote copy fills in the first."""
+
+    def after_batch(self, clock: Clock) -> bool:
+        return bool(self._epoch_batches) and super().after_batch(clock)
+
+
 class FirstEpochs(Goal):
     """To the end of an epoch, or until the time is up. Each worker's first batch is start-up's."""
 
@@ -193,7 +220,7 @@ class FirstEpochs(Goal):
             if clock.batches >= self._first_batches:
                 clock.open_window()
             return False
-        return clock.now() - clock.window_start_s >= self._longest_s
+        return clock.lately() - clock.window_start_s >= self._longest_s
 
     def after_epoch(self, clock: Clock) -> bool:
         return len(clock.epoch_ends_s) >= self._epochs

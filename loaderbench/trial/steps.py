@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import cast
 
 import torch
+from torch.nn.parallel import DistributedDataParallel
 
 from loaderbench.contracts import Batch, Workload
 from loaderbench.images.batches import rows_of
@@ -51,6 +52,17 @@ class EmulatedStep(Step):
         return self._busy_s
 
 
+class _Loss(torch.nn.Module):
+    """What DistributedDataParallel wraps, so that a workload is always handed its own model."""
+
+    def __init__(self, workload: Workload, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.workload, self.model = workload, model
+
+    def forward(self, batch: Batch) -> torch.Tensor:
+        return self.workload.loss(self.model, batch)
+
+
 class ModelStep(Step):
     def __init__(self, device: Cpu, workload: Workload, data: DataFacts, seed: int) -> None:
         super().__init__(device)
@@ -70,19 +82,32 @@ class ModelStep(Step):
         self._schedule_samples = workload.epochs * data.train
         self._samples = 0
         self._loss = torch.zeros(())
+        self._loss_of: torch.nn.Module = _Loss(workload, self.model)
 
-    def __call__(self, batch: Batch, count: int) -> None:
+    def has_unused_parameters(self, batch: Batch) -> bool:
+        with self._autocast():
+            self._loss_of(self.device.put(batch)).backward()
+        return any(p.requires_grad and p.grad is None for p in self.model.parameters())
+
+    def distribute(self, unused_parameters: bool) -> None:
+        self._loss_of = DistributedDataParallel(
+            self._loss_of, find_unused_parameters=unused_parameters, gradient_as_bucket_view=True
+        )
+
+    def __call__(self, batch: Batch, count: int, weight: float = 1) -> None:
+        """With ranks, `count` is of all, and `weight` is this one's batch over their mean."""
         batch = self.device.put(batch)
         self.device.begin()
-        if count == 1:  # Batch normalisation refuses one sample; twice it gives the same mean loss.
+        # Batch normalisation refuses one sample; twice it gives the same mean loss.
+        if len(batch["id"]) == 1:
             batch = {name: torch.cat([tensor, tensor]) for name, tensor in batch.items()}
         # A throughput trial may outlast the schedule, which then starts again.
         rate = self._workload.learning_rate(self._samples / self._schedule_samples % 1)
         for group in self._optimizer.param_groups:
             group["lr"] = rate
         with self._autocast():
-            loss = self._workload.loss(self.model, batch)
-        self._scaler.scale(loss).backward()
+            loss = self._loss_of(batch)
+        self._scaler.scale(loss if weight == 1 else loss * weight).backward()
         self._scaler.step(self._optimizer)
         self._scaler.update()
         self._optimizer.zero_grad()

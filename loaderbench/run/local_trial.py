@@ -1,0 +1,54 @@
+"""This machine's part of a trial: its copy, its page cache, its gateway and its monitor."""
+
+import contextlib
+import os
+
+from msgspec.structs import replace
+
+from loaderbench.errors import UsageError
+from loaderbench.jobs.launch import JobFailed, Observer, launch
+from loaderbench.records import PageCache
+from loaderbench.run.monitor import Monitor
+from loaderbench.run.setup import Contestant, Setup
+from loaderbench.trial.job import Measured, TrialJob
+from loaderbench.trial.torchrun import Place, RanksJob
+
+
+class LocalTrial:
+    """Making one brings the contestant's copy into `state`. `job` need not name the contestant."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        job: TrialJob,
+        contestant: Contestant | None,
+        state: PageCache | None,
+        observer: Observer,
+    ) -> None:
+        self._setup, self._python = setup, contestant.python if contestant else None
+        if contestant:
+            job = replace(job, loader=contestant.loader, copy=contestant.copy)
+            job = replace(job, remote=contestant.remote)
+        if job.copy and state and not job.remote:
+            setup.set_page_cache(job.copy, state)
+        self._job = job
+        self._guard = None if self._python or job.remote or job.ranks > 1 else setup.guard
+        gpus = min(job.ranks, setup.request.nproc) if job.bench.device == "cuda" else 0
+        self.monitor = Monitor(job.copy, gpus, observer, preloaded=bool(self._guard))
+
+    def run(self, place: Place, timeout_s: float) -> Measured:
+        job = RanksJob(self._job, place) if self._job.ranks > 1 else self._job
+        try:
+            if self._guard:
+                return self._guard.launch(job, self.monitor, timeout_s)
+            with contextlib.ExitStack() as stack:
+                variables = dict(os.environ)
+                if self._job.remote and self._setup.bucket:
+                    from loaderbench.storage.gateway import Gateway
+
+                    gateway = stack.enter_context(Gateway(self._setup.bucket))
+                    self.monitor.count_traffic(gateway)
+                    variables = gateway.variables
+                return launch(job, self.monitor, timeout_s, self._python, variables)
+        except UsageError as error:
+            raise JobFailed(str(error), "") from None
