@@ -1,6 +1,9 @@
 """Quantities as people read them."""
 
 import math
+from collections.abc import Sequence
+
+MOST_NAMED = 6
 
 
 def significant(value: float, digits: int = 3) -> str:
@@ -52,3 +55,19 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def listed(names: list[str]) -> str:
     """`a`, `a and b`, or `a, b and c`."""
     return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else "".join(names)
+
+
+def few(names: Sequence[str]) -> str:
+    """As `listed`, with the end of a long list counted instead."""
+    shown = list(names)
+    if len(shown) > MOST_NAMED:
+        shown[MOST_NAMED - 1 :] = [f"{len(shown) - MOST_NAMED + 1} others"]
+    return listed(shown)
+
+
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.2f}×"

@@ -102,7 +102,7 @@ def _entry(loader):
         spec=loader.spec,
         name=name,
         options={"workers": 2},
-        versions={name: "1.0"},
+        versions={name: "2.14.1" if name == "torch" else "1.0"},
         code="c" * 16,
         pipeline=False,
         traits=r.Traits("original bytes", "opencv", converts=name != "torch"),

@@ -8,11 +8,12 @@ from typing import Any, Literal
 import msgspec
 
 from loaderbench.analysis import drift
-from loaderbench.analysis.gated import FEWEST_ROUNDS, Series, gated_series
+from loaderbench.analysis.gated import AMOUNTS, FEWEST_ROUNDS, Series, gated_series
 from loaderbench.analysis.likeness import differences
 from loaderbench.analysis.rows import Row
 from loaderbench.analysis.stats import ALPHA, Estimate, difference, exp, logs
 from loaderbench.analysis.summary import Summary
+from loaderbench.analysis.versions import changed_versions
 from loaderbench.errors import UsageError
 from loaderbench.records import Result
 
@@ -25,7 +26,7 @@ State = Literal["ok", "better", "unclear", "regressed"]
 
 
 class Change(msgspec.Struct, frozen=True):
-    """`worse_by` is a share, with the machine's drift taken out; for memory growth, bytes."""
+    """`worse_by` is a share, with the machine's drift taken out; for `AMOUNTS`, an amount."""
 
     spec: str
     metric: str
@@ -80,6 +81,8 @@ def check(baseline: Summary, current: Summary, tolerance: float) -> Outcome:
             (remarks if known else broken).append(f"{now.spec} {state.rstrip('.')}.")
         elif before.status != "ok":
             remarks.append(f"{now.spec} was {before.status}, so it has no baseline.")
+        elif before.gateway_bound or now.gateway_bound:
+            undecided.append(f"The gateway set the pace of {now.spec}, and would hide a change.")
         elif (rounds := min(_rounds(before, old), _rounds(now, new))) < FEWEST_ROUNDS:
             undecided.append(
                 f"{now.spec} needs {FEWEST_ROUNDS} rounds in both runs, and has {rounds}."
@@ -87,6 +90,11 @@ def check(baseline: Summary, current: Summary, tolerance: float) -> Outcome:
         else:
             pairs.append((before, now))
             remarks += _loader_changes(before, now)
+            remarks += [
+                f"{now.spec}: {package} changed between the trials of the {name} run."
+                for name, result, row in (("baseline", old, before), ("current", new, now))
+                for package in changed_versions(result, row.index)
+            ]
             broken += _more_samples(before, now)
     for row in rows_now.values():
         wrong = row.status in ("failed", "unfair", "missed")
@@ -126,7 +134,7 @@ def _rounds(row: Row, result: Result) -> int:
 
 def _change(before: Row, now: Row, series: Series, tolerance: float, alpha: float) -> Change:
     was = before.metrics[series.metric].value
-    if series.metric == "memory_growth_bytes":
+    if series.metric in AMOUNTS:
         worse_by = difference(series.before, series.now, alpha)
         large = max(series.floor, tolerance * abs(was))
     else:
@@ -174,7 +182,10 @@ def _setting_changes(old: Result, new: Result) -> Iterator[str]:
 
 
 def _loader_changes(before: Row, now: Row) -> Iterator[str]:
-    old, new = ({**row.entry.versions, **row.entry.options} for row in (before, now))
+    old, new = (
+        {**entry.versions, **entry.options, "downloading first": entry.downloads}
+        for entry in (before.entry, now.entry)
+    )
     return _changed(f"{now.spec}: ", old, new)
 
 

@@ -12,6 +12,8 @@ FEWEST_ROUNDS = 3
 STARTUP_FLOOR_S = 0.25
 CPU_FLOOR_S = 0.02  # two ticks of the kernel's clock
 GROWTH_EPOCHS = 10  # Growth matters if it would pass the tolerance within this many epochs.
+# These may be zero, so a change of theirs is an amount and not a share.
+AMOUNTS = ("memory_growth_bytes", "later_epoch_bytes", "later_epoch_requests")
 _Figures = dict[str, float]
 
 
@@ -28,6 +30,14 @@ class Series(NamedTuple):
 def gated_series(
     before: Row, now: Row, old: Result, new: Result, tolerance: float
 ) -> Iterator[Series]:
+    """A figure that too few trials have, as where they were shorter than an epoch, is left out."""
+    found = _every_series(before, now, old, new, tolerance)
+    return (each for each in found if min(len(each.before), len(each.now)) >= FEWEST_ROUNDS)
+
+
+def _every_series(
+    before: Row, now: Row, old: Result, new: Result, tolerance: float
+) -> Iterator[Series]:
     runs = [(before, drift.controls_of(old)), (now, drift.controls_of(new))]
     sensitivity = drift.Sensitivity(before, now, new)
 
@@ -35,7 +45,11 @@ def gated_series(
         metric: str, value: Callable[[_Figures, Control], float], floor: float = 0
     ) -> Series:
         first, second = (
-            [value(_round(row, r), controls[r]) for r in row.trials if r in controls]
+            [
+                value(_round(row, r), controls[r])
+                for r in row.values.get(metric, ())
+                if r in controls
+            ]
             for row, controls in runs
         )
         return Series(metric, first, second, floor, adjusted=True)
@@ -70,9 +84,17 @@ def gated_series(
         yield adjusted(metric, lambda f, c: f[metric] * c.work_per_cpu_s, CPU_FLOOR_S / cpu_s)
     yield as_measured("memory_bytes")
     floor = tolerance * before.metrics["memory_bytes"].value / GROWTH_EPOCHS
-    growth = as_measured("memory_growth_bytes", floor)
-    if min(len(growth.before), len(growth.now)) >= FEWEST_ROUNDS:
-        yield growth
+    yield as_measured("memory_growth_bytes", floor)
+    if "first_epoch_s" in before.metrics:
+        floor = STARTUP_FLOOR_S / before.metrics["first_epoch_s"].value
+        yield adjusted(
+            "first_epoch_s", lambda f, c: f["first_epoch_s"] * sensitivity.running(c), floor
+        )
+        for amount in ("bytes", "requests"):
+            first = f"first_epoch_{amount}"
+            if all(value > 0 for row, _ in runs for value in row.values.get(first, {}).values()):
+                yield as_measured(first)
+            yield as_measured(f"later_epoch_{amount}", tolerance * before.metrics[first].value)
 
 
 def _round(row: Row, round: int) -> _Figures:

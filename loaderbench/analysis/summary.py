@@ -9,8 +9,9 @@ import msgspec
 from loaderbench.analysis.bottleneck import BUSY, Diagnosis, diagnose
 from loaderbench.analysis.ranking import rank_rows
 from loaderbench.analysis.reads import no_verdict_reason
-from loaderbench.analysis.rows import Row, make_rows
+from loaderbench.analysis.rows import Row
 from loaderbench.analysis.stats import Estimate
+from loaderbench.analysis.tabulate import make_rows
 from loaderbench.analysis.versions import changed_versions, versions_of
 from loaderbench.records import Result
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loaderbench.records import Storage, Timing, Traffic, Transfer, Trial
+from loaderbench.analysis.metrics import MOMENT_S, rate_of
+from loaderbench.records import Storage, Traffic, Transfer, Trial
 
 LEAST_PART = 0.2  # of a second epoch, from which a training's pace after the first can be told
 
@@ -33,7 +34,7 @@ def transfer_metrics(trial: Trial, storage: Storage, epoch_samples: int) -> dict
     if timing.epoch_ends_s and traffic.epoch_ends:
         first = traffic.epoch_ends[0]
         epochs["first"] = timing.epoch_ends_s[0], Amount(first.size_bytes, first.requests)
-        if later := _later_epoch(timing, traffic, epoch_samples):
+        if later := _later_epoch(trial, traffic, epoch_samples):
             epochs["later"] = later
     for name, (time_s, amount) in epochs.items():
         metrics |= {
@@ -45,20 +46,16 @@ def transfer_metrics(trial: Trial, storage: Storage, epoch_samples: int) -> dict
     return metrics
 
 
-def _later_epoch(
-    timing: Timing, traffic: Traffic, epoch_samples: int
-) -> tuple[float, Amount] | None:
-    ends, (first, *others) = timing.epoch_ends_s, traffic.epoch_ends
-    if not timing.evaluations:  # A throughput trial has its window in later epochs.
-        time_s = epoch_samples * timing.window_s / timing.window_samples
-    elif len(ends) > 1:
-        time_s = (ends[-1] - ends[0]) / (len(ends) - 1)
-    else:
+def _later_epoch(trial: Trial, traffic: Traffic, epoch_samples: int) -> tuple[float, Amount] | None:
+    """Of those within the window: a throughput trial holds still in its second, to be measured."""
+    timing = trial.timing
+    ends = list(zip(timing.epoch_ends_s, traffic.epoch_ends, strict=False))
+    within = [end for end in ends if end[0] >= timing.window_start_s - MOMENT_S]
+    if len(within) < 2:
         return None
-    if others:
-        return time_s, _each(first, others[-1], len(others))
-    part = max(timing.window_samples, timing.samples - epoch_samples) / epoch_samples
-    return time_s, _each(first, traffic.close, part)
+    (start_s, start), (end_s, end), count = within[0], within[-1], len(within) - 1
+    time_s = (end_s - start_s) / count if timing.evaluations else epoch_samples / rate_of(trial)
+    return time_s, _each(start, end, count)
 
 
 def _each(start: Transfer, end: Transfer, count: float) -> Amount:

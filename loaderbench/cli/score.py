@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from loaderbench.cli.measure import Json
+from loaderbench.cli.measure import Json, given_options
 
 
 def score(
@@ -41,7 +41,7 @@ def score(
         str | None, Option(metavar="COLUMN", help="A table's time since the run began.")
     ] = None,
     time_unit: Annotated[
-        str | None, Option(metavar="ms|s|min|h|d", help="Default: the header's, or else seconds.")
+        str | None, Option(metavar="ms|s|min|h|d", help="Where the header names none.")
     ] = None,
     start: Annotated[
         str | None,
@@ -56,7 +56,7 @@ def score(
     from loaderbench.report.console import make_console
     from loaderbench.report.logs import show
 
-    scores = api.score(**{name: v for name, v in context.params.items() if name != "as_json"})
+    scores = api.score(**given_options(context))
     if as_json:
         print(json.dumps(scores.to_dict()))
         return

@@ -38,27 +38,23 @@ def read_table(text: str, choices: Choices) -> Log:
         found[index] = value.value
     if not found:
         raise UsageError(f'"{score_name}" holds no score. Name another column with --score.')
-    seconds, notes = _seconds(clock, time_name, choices)
+    seconds = _seconds(clock, time_name, choices)
     order = _in_order(sheet, {index: seconds[index] for index in found}, time_name, mark)
     return Log(
         "dawnbench" if sheet.dawnbench_score() else "table",
         score_name,
         names.lower_is_better(score_name),
         [Point(seconds[index], found[index]) for index in order],
-        notes,
     )
 
 
-def _seconds(
-    clock: dict[int, cells.Number], name: str, choices: Choices
-) -> tuple[dict[int, float], list[str]]:
-    """The time since the run began, and what the user should know about it."""
+def _seconds(clock: dict[int, cells.Number], name: str, choices: Choices) -> dict[int, float]:
+    """The time since the run began."""
     earliest = min(clock.values())
     dated = cells.is_date(earliest)
     unit_s = names.SECONDS[choices.time_unit] if choices.time_unit else names.unit_s(name)
-    notes = []
     if not (unit_s or dated or all(moment.unit for moment in clock.values())):
-        notes.append(f'"{name}" names no unit, and is read as seconds. If not, give --time-unit.')
+        raise UsageError(f'"{name}" names no unit. Give --time-unit s, or ms, min, h or d.')
 
     def in_seconds(moment: cells.Number) -> float:
         if dated and cells.is_date(moment):  # Unix times come in s, ms, µs and ns.
@@ -85,7 +81,7 @@ def _seconds(
             f'"{name}" may hold the time of day, which does not say when the run began. {_START}. '
             "If it does count from the run's beginning, give --start 0."
         )
-    return {index: in_seconds(moment) - zero_s for index, moment in clock.items()}, notes
+    return {index: in_seconds(moment) - zero_s for index, moment in clock.items()}
 
 
 def _may_be_time_of_day(moments: list[cells.Number], name: str) -> bool:

@@ -11,7 +11,6 @@ from loaderbench.analysis.rows import Row
 from loaderbench.analysis.summary import Summary
 from loaderbench.analysis.tuned import Tuning, tunings
 from loaderbench.report import figures
-from loaderbench.report.sentences import names
 
 _REMEDIES: dict[Cause, str] = {
     "storage": "Use a faster disk, more workers, or a smaller copy (max_side).",
@@ -45,7 +44,7 @@ def bottlenecks(summary: Summary) -> Iterator[str]:
         groups[diagnosis.bottleneck, cause(diagnosis, summary)].append(row)
     for (kind, words), rows in groups.items():
         if not summary.verdict.step_bound:
-            who = "all" if len(rows) == len(found) > 2 else names(rows)
+            who = "all" if len(rows) == len(found) > 2 else units.listed([r.label for r in rows])
             yield f"Bottleneck of {who}: {words}. {_REMEDIES.get(kind, '')}".strip()
     needs = [f"{row.spec} {cores(d.cores_needed)}" for row, d in found if d.cores_needed]
     if needs:
@@ -63,7 +62,7 @@ def outcome(tuning: Tuning) -> str:
     if not tuning.gain:
         lost = tuning.found if not tuning.found.rankable else tuning.default
         return f"not confirmed: {lost.spec} is {lost.status}" if lost.reason else "not ranked"
-    gain = figures.with_interval(tuning.gain, lambda ratio: f"{ratio:.2f}×")
+    gain = figures.ratio(tuning.gain)
     return f"{gain}, {'confirmed' if tuning.confirmed else 'not confirmed'}"
 
 

@@ -6,11 +6,9 @@ from collections.abc import Iterator, Sequence
 from loaderbench import units
 from loaderbench.analysis.gains import Change, Finding, Gains, joint_gains
 from loaderbench.analysis.grid import loader_points
-from loaderbench.analysis.stats import Estimate
 from loaderbench.analysis.summary import Summary
 from loaderbench.analysis.tutorials import Lead, reversals
 from loaderbench.report import figures
-from loaderbench.report.sentences import MOST_NAMED
 
 MOST_REVERSALS, MOST_FINDINGS = 2, 4
 _FINDINGS: dict[Finding, str] = {
@@ -29,7 +27,7 @@ def axis_sentences(summary: Summary) -> Iterator[str]:
 def tutorial_sentences(summary: Summary) -> Iterator[str]:
     def lead(found: Lead) -> str:
         ahead, behind = found.ahead.row.spec, found.behind.row.spec
-        return f"{ahead} is {times(found.ratio)} as fast as {behind}"
+        return f"{ahead} is {units.times(found.ratio)} as fast as {behind}"
 
     if not (found := reversals(summary)):
         return
@@ -38,7 +36,7 @@ def tutorial_sentences(summary: Summary) -> Iterator[str]:
         parts.append(f"With them {lead(tutorial)}; at their best, {lead(best)}.")
     if more := found[MOST_REVERSALS:]:
         pairs = [f"{best.ahead.family} passes {best.behind.family}" for _, best in more]
-        parts.append(f"Likewise {few(pairs)}.")
+        parts.append(f"Likewise {units.few(pairs)}.")
     yield " ".join(parts)
 
 
@@ -52,11 +50,12 @@ def gain_sentences(gains: Sequence[Gains]) -> Iterator[str]:
     for (pair, finding), (first, *others) in told:
         sentence = (
             f"{_FINDINGS[finding].format(pair)} for {first.label}: "
-            f"{change(first.first)} gives {times(first.first.gain)} and "
-            f"{change(first.second)} gives {times(first.second.gain)}; both give "
-            f"{times(first.joint)}, which is {ratio(first.interaction)} their product."
+            f"{change(first.first)} gives {units.times(first.first.gain)} and "
+            f"{change(first.second)} gives {units.times(first.second.gain)}; both give "
+            f"{units.times(first.joint)}, which is "
+            f"{figures.ratio(first.interaction)} their product."
         )
-        likewise = few([other.label for other in others])
+        likewise = units.few([other.label for other in others])
         yield f"{sentence} Likewise for {likewise}." if others else sentence
     if more := len(gains) - sum(len(group) for _, group in told):
         yield f"The report's table has {units.counted(more, 'more pair')} of changes."
@@ -64,18 +63,3 @@ def gain_sentences(gains: Sequence[Gains]) -> Iterator[str]:
 
 def change(found: Change) -> str:
     return f"{found.option} {found.before} → {found.after}"
-
-
-def times(value: float) -> str:
-    return f"{value:.2f}×"
-
-
-def ratio(estimate: Estimate) -> str:
-    return figures.with_interval(estimate, times)
-
-
-def few(names: Sequence[str]) -> str:
-    shown = list(names)
-    if len(shown) > MOST_NAMED:
-        shown[MOST_NAMED - 1 :] = [f"{len(shown) - MOST_NAMED + 1} others"]
-    return units.listed(shown)

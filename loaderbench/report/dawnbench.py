@@ -8,13 +8,15 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from loaderbench import units
+from loaderbench.analysis.likeness import ranks_text, storage_text
 from loaderbench.analysis.metrics import reached
 from loaderbench.analysis.rows import Row
 from loaderbench.analysis.summary import Summary
+from loaderbench.analysis.versions import versions_of
 from loaderbench.errors import UsageError, unknown
 from loaderbench.records import Evaluation, Result, Trial
 from loaderbench.report.dawnbench_rules import Task, shortfalls, task_for
-from loaderbench.report.sections.view import hardware, median_trial
+from loaderbench.report.sentences import hardware
 
 FORMAT = "dawnbench"
 LONGEST_TAG = 40
@@ -75,6 +77,8 @@ def make_entry(
             "workload": {"name": result.workload.name, **result.workload.options},
             "loader": row.spec,
             "loaderNotes": row.notes,
+            **({"ranks": ranks_text(plan)} if plan.ranks > 1 else {}),
+            **({"storage": storage_text(plan)} if plan.storage else {}),
             "round": f"{trial.round + 1} of {plan.repeats}",
             "seed": trial.seed,
             "clock": "from opening the loader, with evaluation included",
@@ -82,7 +86,11 @@ def make_entry(
         },
     }
     machine = result.machine
-    chip = f"1{machine.gpu}" if plan.device == "cuda" else f"{machine.cores}cpu"
+    chip = (
+        f"{plan.ranks}{machine.gpu}"
+        if plan.device == "cuda"
+        else f"{plan.nodes * machine.cores}cpu"
+    )
     tags = (author, model, chip.replace("NVIDIA ", ""), f"pytorch-{row.entry.name}")
     kept = _rows(evaluations, data.train, [plan.target, task.target])
     remarks = [f"The entry is round {trial.round + 1} of {row.spec}, for {task.name}/train."]
@@ -92,6 +100,8 @@ def make_entry(
         remarks.append(f"{task.columns[0]} is left empty: the workload does not measure it.")
     if plan.price.origin == "estimate":
         remarks.append("It has no costPerHour, since the result's price is only an estimate.")
+    elif plan.storage:
+        remarks.append("Its costPerHour leaves out the transfers from the bucket.")
     return Entry("_".join(map(_tag, tags)), fields, _tsv(task, kept, data.train), remarks)
 
 
@@ -119,7 +129,7 @@ def _row(summary: Summary, spec: str | None) -> Row:
 
 def _trial(row: Row, round: int | None) -> Trial:
     if round is None:
-        return median_trial(row)
+        return row.median_trial
     if round - 1 not in row.trials:
         rounds = units.listed([str(number + 1) for number in row.trials])
         raise UsageError(f"{row.spec} has no round {round}, only {rounds}.")
@@ -127,7 +137,7 @@ def _trial(row: Row, round: int | None) -> Trial:
 
 
 def _framework(result: Result, row: Row) -> str:
-    libraries = {"PyTorch": result.versions.get("torch", "")} | row.entry.versions
+    libraries = {"PyTorch": versions_of(result, row.index).get("torch", "")} | row.entry.versions
     libraries.pop("torch", None)
     return ", ".join(f"{name} {version}".strip() for name, version in libraries.items())
 

@@ -14,6 +14,8 @@ from loaderbench.analysis.stats import Estimate
 from loaderbench.analysis.summary import Summary
 from loaderbench.errors import unknown
 from loaderbench.report import sentences
+from loaderbench.report.caveats import caveats, row_remarks, version_caveats
+from loaderbench.report.verdicts import verdict
 
 # What trackers get, with its unit. They alert on ratios, so no figure here may be negative.
 TRACKED = {
@@ -26,6 +28,18 @@ TRACKED = {
     "memory_bytes": "bytes",
     "gpu_memory_bytes": "bytes",
     "inference_latency_ms": "ms",
+    "first_epoch_s": "s",
+    "first_epoch_bytes": "bytes",
+    "first_epoch_requests": "requests",
+    "later_epoch_s": "s",
+    "later_epoch_bytes": "bytes",
+    "later_epoch_requests": "requests",
+    "scaling_efficiency": "ratio",
+}
+# For a tracker that takes less for better: the name of a figure's inverse, its unit and scale.
+_INVERSES = {
+    "samples_per_s": ("ms_per_sample", "ms", 1000),
+    "scaling_efficiency": ("scaling_slowdown", "ratio", 1),
 }
 LONGEST_NAME = 240  # Bencher takes 1,024 bytes, and a character has up to four.
 
@@ -75,8 +89,9 @@ def _github_action_benchmark(summary: Summary) -> str:
         extra = f"{_plain(sentences.setting(summary.result))}\n{_notes(row, summary)}".strip()
         for metric, estimate in _tracked(row, summary).items():
             unit = TRACKED.get(metric, "count")
-            if metric == "samples_per_s":
-                metric, unit, estimate = "ms_per_sample", "ms", estimate.inverse().times(1000)
+            if metric in _INVERSES:
+                metric, unit, scale = _INVERSES[metric]
+                estimate = estimate.inverse().times(scale)
             bench = {"name": f"{name}: {metric}", "unit": unit, "value": estimate.value}
             if interval := _interval(estimate):
                 bench["range"] = interval
@@ -124,7 +139,7 @@ def _junit(summary: Summary) -> str:
     suite.set("tests", str(len(suite)))
     for count, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(count, str(len(suite.findall(f"testcase/{tag}"))))
-    about = [sentences.setting(result), sentences.verdict(summary), *sentences.caveats(summary)]
+    about = [sentences.setting(result), verdict(summary), *caveats(summary)]
     SubElement(suite, "system-out").text = "\n".join(map(_plain, about))
     root = Element("testsuites")
     root.append(suite)
@@ -172,10 +187,15 @@ def _tracked(row: Row, summary: Summary) -> dict[str, Estimate]:
 def _notes(row: Row, summary: Summary) -> str:
     """What a reader must know before trusting a row's figures."""
     result, withheld = summary.result, summary.verdict.withheld
-    notes = [f"It {remark}" for of, remark in sentences.row_remarks(summary) if of is row]
+    notes = [f"It {remark}" for of, remark in row_remarks(summary) if of is row]
     if row.trials:
         if summary.verdict.estimated:
             notes.append("Times and costs are estimates.")
+        if row.entry.downloads:
+            notes.append("It downloads the whole copy first.")
+        if row.release:
+            notes.append(f"Version: {row.release}.")
+        notes += version_caveats(summary)
         if not result.plan.audited:
             notes.append("Not audited.")
         if row.disturbed:

@@ -1,15 +1,18 @@
 """Estimates as text, the same in the terminal and in reports."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 from loaderbench import units
+from loaderbench.analysis.payback import conversions
 from loaderbench.analysis.rows import Row
-from loaderbench.analysis.stats import Estimate
+from loaderbench.analysis.stats import Estimate, Versus
 from loaderbench.analysis.summary import Summary
 
+T = TypeVar("T")
 ABSENT = "–"
+NO_GAIN = "no gain shown"
 SYMMETRIC = 1.15  # Up to this ratio, an interval on logarithms is about as long on either side.
 
 
@@ -51,19 +54,40 @@ def time_with_interval(estimate: Estimate | None) -> str:
     )
 
 
+def between(estimate: Estimate | None, show: Callable[[float], str]) -> str:
+    """With both ends in full, as in `65% (64%–66%)`."""
+    if estimate is None or estimate.low is None or estimate.high is None:
+        return plain(estimate, show)
+    return f"{show(estimate.value)} ({show(estimate.low)}–{show(estimate.high)})"
+
+
+def ratio(estimate: Estimate | None) -> str:
+    return with_interval(estimate, units.times)
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def name(row: Row) -> str:
+    """A row's name in a table."""
+    return row.label + " (downloads first)" * (row.entry.downloads and bool(row.trials))
+
+
+def against(versus: Versus, among: int) -> str:
+    """`among` counts those that cannot be told from the leader, itself included."""
+    if versus.relation == "leader":
+        return "best" if among == 1 else "lead"
+    return ratio(versus.ratio)
+
+
 def standing(row: Row, summary: Summary) -> str:
     """Where a row stands against the best, or why it is not ranked."""
-    if row.versus is None:
-        return (
-            row.status
-            if row.status != "ok"
-            else "unaudited"
-            if row.entry.pipeline
-            else "not ranked"
-        )
-    if row.versus.relation == "leader":
-        return "best" if len(summary.verdict.best) == 1 else "lead"
-    return with_interval(row.versus.ratio, lambda ratio: f"{ratio:.2f}×")
+    if row.versus:
+        return against(row.versus, len(summary.verdict.best))
+    if row.status != "ok":
+        return row.status
+    return "unaudited" if row.entry.pipeline else "not ranked"
 
 
 class Column(NamedTuple):
@@ -73,6 +97,20 @@ class Column(NamedTuple):
 
 def column(title: str, metric: str, show: Callable[[float], str]) -> Column:
     return Column(title, lambda row: plain(row.metrics.get(metric), show))
+
+
+def filled(rows: Sequence[T], columns: Sequence[tuple[str, Callable[[T], str]]]) -> list[list[str]]:
+    """Each column's title and cells. One with no figure at all is left out."""
+    found = ([title, *map(cell, rows)] for title, cell in columns)
+    return [column for column in found if set(column[1:]) != {ABSENT}]
+
+
+def time_column(title: str, metric: str) -> Column:
+    return Column(title, lambda row: time_with_interval(row.metrics.get(metric)))
+
+
+def rate_column(title: str, metric: str) -> Column:
+    return Column(title, lambda row: with_interval(row.metrics.get(metric), rate))
 
 
 def ranking_columns(summary: Summary) -> list[Column]:
@@ -86,16 +124,16 @@ def ranking_columns(summary: Summary) -> list[Column]:
     ]
     if plan.target is None:
         return [
-            Column("samples/s", lambda row: with_interval(row.metrics.get("samples_per_s"), rate)),
+            rate_column("later samples/s" if plan.storage else "samples/s", "samples_per_s"),
             versus,
             column("cost/epoch", "cost_usd", units.dollars),
-            column("waiting", "wait_fraction", lambda share: f"{share:.0%}"),
+            column("waiting", "wait_fraction", units.percent),
             *meters,
         ]
     goal = units.score(plan.target, summary.result.workload.score_name)
     est = "est. " * summary.verdict.estimated
     return [
-        Column(f"{est}time to {goal}", lambda r: time_with_interval(r.metrics.get("tta_equal_s"))),
+        time_column(f"{est}time to {goal}", "tta_equal_s"),
         *([] if est else [column("as run", "tta_s", units.duration)]),
         versus,
         column(f"{est}cost", "cost_usd", units.dollars),
@@ -106,17 +144,67 @@ def ranking_columns(summary: Summary) -> list[Column]:
 
 def scorecard_columns(summary: Summary) -> list[Column]:
     """The rest of DAWNBench's figures, and the score at the schedule's end."""
-    name, est = summary.result.workload.score_name, "est. " * summary.verdict.estimated
+    scored, est = summary.result.workload.score_name, "est. " * summary.verdict.estimated
 
     def final(row: Row) -> str:
-        if not (score := row.metrics.get("final_score")):
-            return ABSENT
-        ends = [units.score(end, name) for end in (score.low, score.high) if end is not None]
-        return units.score(score.value, name) + (f" ({'–'.join(ends)})" if ends else "")
+        return between(row.metrics.get("final_score"), lambda score: units.score(score, scored))
 
     return [
-        Column(f"final {name}", final),
+        Column(f"final {scored}", final),
         column("latency of one inference", "inference_latency_ms", milliseconds),
         column("cost of 10,000 inferences", "inference_cost_usd", units.dollars),
         column(f"{est}GPU energy to the target", "energy_to_target_j", units.energy),
     ]
+
+
+def storage_columns() -> list[Column]:
+    """The first epoch and a later one, each with what came from the bucket."""
+    columns = []
+    for epoch in ("first", "later"):
+        columns += [
+            time_column(f"{epoch} epoch", f"{epoch}_epoch_s"),
+            column("bytes", f"{epoch}_epoch_bytes", units.size),
+            column("requests", f"{epoch}_epoch_requests", count),
+        ]
+    return [*columns, column("of cost", "transfer_share", units.percent)]
+
+
+def scaling_columns(ranks: int) -> list[Column]:
+    def efficiency(row: Row) -> str:
+        return between(row.metrics.get("scaling_efficiency"), units.percent)
+
+    return [
+        rate_column("samples/s, 1 rank", "one_rank_samples_per_s"),
+        rate_column(f"{ranks:,} ranks", "all_ranks_samples_per_s"),
+        Column("scaling efficiency", efficiency),
+    ]
+
+
+def setup_columns(ranks: int) -> list[Column]:
+    """These often matter more than the library."""
+    return [
+        Column("stored form", lambda row: row.entry.traits.stored_form),
+        Column("decoder", lambda row: row.entry.traits.decoder),
+        Column(
+            "workers" + "/rank" * (ranks > 1), lambda row: str(row.entry.options.get("workers", 0))
+        ),
+    ]
+
+
+def conversion_column(title: str, metric: str, show: Callable[[float], str]) -> Column:
+    cell = column(title, metric, show).cell
+    return Column(title, lambda row: cell(row) if row.entry.traits.converts else "none")
+
+
+def repaid_column(summary: Summary) -> Column:
+    unit = "run" if summary.result.plan.target is not None else "epoch"
+    cells = {
+        row.index: units.counted(int(after), unit) if math.isfinite(after) else NO_GAIN
+        for row, _, after in conversions(summary.ranking, summary.result)
+    }
+    return Column("repaid after", lambda row: cells.get(row.index, ABSENT))
+
+
+def lines(rows: Sequence[T], columns: Sequence[tuple[str, Callable[[T], str]]]) -> list[list[str]]:
+    """The header, then a line for each row, of the columns that are `filled`."""
+    return [list(line) for line in zip(*filled(rows, columns), strict=True)]

@@ -6,9 +6,11 @@ from rich.console import Console
 
 from loaderbench import units
 from loaderbench.analysis.gate import Change, Outcome
+from loaderbench.analysis.gated import AMOUNTS
 from loaderbench.report import figures
 from loaderbench.report import markdown as md
-from loaderbench.report.console import plain_table, text
+from loaderbench.report.console import show_table, text
+from loaderbench.report.document import Table
 
 HEADER = ["loader", "figure", "baseline", "current", "worse by", "interval", "state"]
 _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
@@ -19,6 +21,11 @@ _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "cpu_ms_per_sample": ("CPU/sample", figures.milliseconds),
     "memory_bytes": ("memory", units.size),
     "memory_growth_bytes": ("growth/epoch", units.size),
+    "first_epoch_s": ("first epoch", units.duration),
+    "first_epoch_bytes": ("first bytes", units.size),
+    "first_epoch_requests": ("first requests", figures.count),
+    "later_epoch_bytes": ("later bytes", units.size),
+    "later_epoch_requests": ("later requests", figures.count),
 }
 _STYLES = {"regressed": "red", "unclear": "yellow", "better": "green"}
 
@@ -32,7 +39,7 @@ def headline(outcome: Outcome) -> str:
             [f"Regressed: {units.listed(regressed)}."] * bool(regressed) + outcome.broken
         )
     if outcome.exit_status == 2:
-        return " ".join(["Too few rounds to tell.", *outcome.undecided])
+        return " ".join(["Cannot tell.", *outcome.undecided])
     return f"No significant regression beyond {100 * outcome.tolerance:g}%."
 
 
@@ -49,7 +56,7 @@ def _remarks(outcome: Outcome) -> list[str]:
 def _cells(change: Change) -> list[str]:
     name, show = _FIGURES[change.metric]
     worse = change.worse_by
-    amount = show if change.metric == "memory_growth_bytes" else "{:+.1%}".format
+    amount = show if change.metric in AMOUNTS else "{:+.1%}".format
     interval = f"{amount(worse.low or 0)} to {amount(worse.high or 0)}"
     state = change.state.upper() if change.state == "regressed" else change.state
     return [
@@ -64,11 +71,8 @@ def _cells(change: Change) -> list[str]:
 
 
 def show(outcome: Outcome, console: Console) -> None:
-    if outcome.changes:
-        table = plain_table(*HEADER, left=2)
-        for change in outcome.changes:
-            table.add_row(*map(text, _cells(change)), style=_STYLES.get(change.state))
-        console.print(table, "")
+    styles = [_STYLES.get(change.state, "") for change in outcome.changes]
+    show_table(Table(HEADER, list(map(_cells, outcome.changes)), left=2), console, styles)
     console.print(text(headline(outcome), "bold"))
     for remark in _remarks(outcome):
         console.print(text(remark))

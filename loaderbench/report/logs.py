@@ -9,7 +9,7 @@ from loaderbench import units
 from loaderbench.analysis.stats import Estimate
 from loaderbench.logs.scores import Run, Scores
 from loaderbench.records import meets
-from loaderbench.report.console import plain_table, text
+from loaderbench.report.console import show_table, text
 from loaderbench.report.document import Table
 from loaderbench.report.figures import ABSENT
 
@@ -111,10 +111,7 @@ def show(scores: Scores, console: Console) -> None:
     console.print(text(setting(scores), "bold"), end="\n\n")
     tables = [ranking(scores), times(scores, max(2, (console.width - NAME_WIDTH) // TIME_WIDTH))]
     for table in tables if len(scores.runs[0].times_s) > 1 else tables[:1]:
-        drawn = plain_table(*table.header, left=1)
-        for row in table.rows:
-            drawn.add_row(*map(text, row))
-        console.print(drawn, "")
+        show_table(table, console)
     console.print(text(answer(scores), "bold"), soft_wrap=True)
     for caveat in caveats(scores):
         console.print(text(caveat, "yellow"), soft_wrap=True)

@@ -26,9 +26,11 @@ def _polygon(corners: int, turn: float = 0, waist: float = 1) -> Outline:
 
 
 # Okabe and Ito's palette, less the yellow that is lost on white, and with grey for its black.
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c8c8c")
+OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c8c8c")
+# No palette this long suits every reader's eyes, so the further colours come with dashes.
+COLOURS = (*OKABE_ITO, "#b8325a", "#8fae1b", "#5a5fe0", "#a0693a", "#17c3b2", "#b04fd0")
 SQUARE = _polygon(4, 1 / 8)
-# Seven colours and ten markers go through seventy pairs before one repeats.
+# Thirteen colours and ten markers go through 130 pairs before one repeats.
 MARKERS = (
     _polygon(16),
     SQUARE,
@@ -50,7 +52,7 @@ def assign(specs: Iterable[str]) -> dict[str, Look]:
         spec: Look(
             COLOURS[number % len(COLOURS)],
             MARKERS[number % len(MARKERS)],
-            DASHES[number // len(COLOURS) % len(DASHES)],
+            DASHES[number // len(OKABE_ITO) % len(DASHES)],
         )
         for number, spec in enumerate(dict.fromkeys(specs))
     }

@@ -21,19 +21,25 @@ from loaderbench.report.sections import (
     grids,
     history,
     machines,
+    ranks,
     resources,
     setup,
     snippet,
+    storage,
     stored_form,
     study,
     time_spent,
     tuning,
 )
-from loaderbench.report.sections.view import View, date, hardware
+from loaderbench.report.sections.view import View
+from loaderbench.report.sentences import date, hardware
 from loaderbench.report.study import subject as study_subject
+from loaderbench.report.verdicts import verdict
 
 _SECTIONS = (
     answer,
+    storage,
+    ranks,
     tuning,
     grids,
     stored_form,
@@ -139,7 +145,7 @@ def _many(
     if found:
         yield Heading(2, "Each comparison")
     lines = [
-        [title, hardware(runs[-1].result), sentences.verdict(runs[-1])]
+        [title, hardware(runs[-1].result), verdict(runs[-1])]
         for title, work in zip(titles, works, strict=True)
         for runs in by_machine(work)
     ]
@@ -179,5 +185,7 @@ def _work(histories: list[list[Summary]], looks: dict[str, Look]) -> Iterator[Bl
 def _leaderboard(view: View, drawn: bool) -> Iterator[Block]:
     yield _byline(view.result)
     yield from answer.section(view, drawn=drawn)
+    yield from storage.table(view)
+    yield from ranks.table(view)
     yield setup.facts(view.result, fold="Machine, versions and settings")
     yield Code(view.result.command)

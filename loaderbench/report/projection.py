@@ -7,7 +7,7 @@ from rich.console import Console
 from loaderbench import units
 from loaderbench.analysis.projection import Projection
 from loaderbench.analysis.stats import Estimate
-from loaderbench.report.console import plain_table, text
+from loaderbench.report.console import show_table, text
 from loaderbench.report.document import Table
 from loaderbench.report.figures import ABSENT
 
@@ -232,25 +232,18 @@ def models_table(found: Projection) -> Table:
 
 
 def show(found: Projection, console: Console) -> None:
-    def table(block: Table) -> None:
-        if block.rows:
-            drawn = plain_table(*block.header, left=block.left)
-            for row in block.rows:
-                drawn.add_row(*map(text, row))
-            console.print(drawn, "")
-
     console.print(text(found.subject, "bold"), end="\n\n")
     if found.fit:
-        table(sizes_table(found))
-    table(models_table(found))
+        show_table(sizes_table(found), console)
+    show_table(models_table(found), console)
     console.print(text(answer(found), "bold"))
     if fitted := " ".join(laws(found)):
         console.print(text(fitted))
     if far := reach(found):
         console.print(text(far, "yellow"))
     console.print()
-    table(needs_table(found))
-    table(loaders_table(found))
+    show_table(needs_table(found), console)
+    show_table(loaders_table(found), console)
     asides = [*assumptions(found), *([loaders_aside(found)] if found.loaders else [])]
     if asides:
         console.print(text(" ".join(asides), "dim"))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from loaderbench.analysis.summary import summarise
 from loaderbench.records import Stages
-from loaderbench.report import sentences
+from loaderbench.report import verdicts
 
 
 def summary_of(*loaders, step="10ms", waiting=0.8):
@@ -56,5 +56,5 @@ def test_cores_needed_are_the_cpu_time_at_nine_tenths_of_an_accelerators_rate():
 @pytest.mark.parametrize(("rate", "matters"), [(2950, False), (2000, True)])
 def test_the_loader_does_not_matter_only_where_all_keep_the_model_busy(rate, matters):
     loaders = loader(2950, 0.6, 0, 0.2), loader(rate, 0.6, 0, 0.2, "b")
-    verdict = sentences.verdict(summary_of(*loaders, step="model", waiting=0.02))
+    verdict = verdicts.verdict(summary_of(*loaders, step="model", waiting=0.02))
     assert ("the loader does not matter here" not in verdict) == matters

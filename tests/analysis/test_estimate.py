@@ -8,7 +8,7 @@ from made_up_estimates import curve, estimate
 
 from loaderbench import records as r
 from loaderbench.analysis.gate import check
-from loaderbench.report import sentences
+from loaderbench.report import verdicts
 from loaderbench.report.exports import FORMATS, export
 from loaderbench.report.publish import write_report
 
@@ -41,7 +41,7 @@ def test_a_lossy_loader_has_its_own_count_and_needs_more_than_luck_to_win():
     summary = estimate(loaders, [curve(6000), curve(6000), curve(6900, 1), curve(6900, 1)])
     assert summary.loaders[1].metrics["samples_to_target"].value == pytest.approx(6900)
     assert summary.verdict.best == ["b", "a"]
-    assert "different trainings" in sentences.verdict(summary)
+    assert "different trainings" in verdicts.verdict(summary)
 
 
 def test_a_loader_whose_data_differs_never_borrows_the_others_count():

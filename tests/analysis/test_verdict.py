@@ -9,7 +9,7 @@ from scipy import stats
 from loaderbench.analysis.stats import log_estimate, rank
 from loaderbench.analysis.summary import summarise
 from loaderbench.records import Check, Failure, Traits
-from loaderbench.report import sentences
+from loaderbench.report import verdicts
 
 
 def simulated(lead, runs, **noise):
@@ -49,7 +49,7 @@ def test_intervals_are_t_intervals_on_logarithms():
 
 def said(*loaders, **options):
     summary = summarise(made_up.result(loaders, **options))
-    return summary, sentences.verdict(summary)
+    return summary, verdicts.verdict(summary)
 
 
 def test_tied_is_said_only_within_five_percent():

@@ -102,8 +102,13 @@ TWO_CLOCKS = "train_s,total_s,acc\n800,900,80.5\n1600,1800,93.25\n4800,5400,94.5
     [
         (TWO_SCORES, '"val_loss" and "val_acc" could each be .* --score', {"score": "Val Acc"}),
         (TWO_CLOCKS, '"train_s" and "total_s" could each be .* --time', {"time": "total_s"}),
-        (CSV.replace("seconds", "Zeit"), "none is plainly the time .* --time", {"time": "zeit"}),
-        (CSV.replace("seconds", "epoch_time"), "none is plainly", {"time": "epoch_time"}),
+        (
+            CSV.replace("seconds", "Zeit"),
+            "none is plainly the time",
+            {"time": "zeit", "time_unit": "s"},
+        ),
+        (CSV.replace("seconds", "epoch_secs"), "none is plainly", {"time": "epoch_secs"}),
+        ("time,score\n15,80.5\n30,93.25\n90,94.5", "no unit.* --time-unit", {"time_unit": "min"}),
         (DATED, "holds dates.* --start", {"start": "2027-01-02T10:00"}),
         (UNIX.replace(".0,", "000000,"), "holds dates", {"start": "1800000000"}),
         (TIME_OF_DAY, "may hold the time of day.* --start", {"start": "10:00:00"}),
@@ -120,13 +125,6 @@ def test_dates_may_count_from_the_first_row_even_if_it_has_no_score():
     assert read(UNIX.replace("Value\n", "Value\n1.8e9,0,\n"), start="first").points == POINTS
 
 
-def test_a_time_without_a_unit_is_seconds_and_says_so_until_a_unit_is_given():
-    text = "time,score\n15,80.5\n30,93.25\n90,94.5"
-    assert read(text).points[0].time_s == 15
-    assert "--time-unit" in read(text).notes[0]
-    assert (read(text, time_unit="min").points, read(text, time_unit="min").notes) == (POINTS, [])
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -141,7 +139,7 @@ def test_a_time_without_a_unit_is_seconds_and_says_so_until_a_unit_is_given():
         (CSV.replace(".", ","), "line 2 has more cells"),
         (CSV.replace("80.5", '"80.5'), "quotation mark"),
         (CSV + "20,95\n", "goes back from 90.0 min to 20.0 s at line 5"),
-        ("epoch,time,acc\n1,12,80\n2,11,90\n3,10,95", "not each epoch's own"),
+        ("epoch,seconds,acc\n1,12,80\n2,11,90\n3,10,95", "not each epoch's own"),
         (CSV + "accuracy,seconds\n95,9000", "line 5 repeats the header in another order"),
         ("s\tacc\n1,800\t94", "decimals or thousands"),
         ("s\tacc\n1,5\t94.5", "not written as the other numbers"),

@@ -11,6 +11,7 @@ from rich.console import Console
 from loaderbench.analysis.grid import loader_points
 from loaderbench.analysis.stats import Estimate
 from loaderbench.analysis.study import study
+from loaderbench.analysis.workload_grid import Grid
 from loaderbench.records import Check, Failure, Prepared
 from loaderbench.report.axes import axis_sentences
 from loaderbench.report.document import Chart, Heading, Table
@@ -19,7 +20,8 @@ from loaderbench.report.outline import outline
 from loaderbench.report.publish import write_report
 from loaderbench.report.sections import grids, stored_form
 from loaderbench.report.sections.view import View
-from loaderbench.report.study import show_study, verdict
+from loaderbench.report.terminal import show_grid
+from loaderbench.report.verdicts import study_verdict
 
 
 def blocks_of(module, loaders, **how):
@@ -32,7 +34,7 @@ def of(kind, blocks):
 
 
 def shown(found):
-    show_study(found, Console(file=(stream := io.StringIO()), width=200))
+    show_grid(Grid(found.summaries), Console(file=(stream := io.StringIO()), width=200))
     return stream.getvalue()
 
 
@@ -130,7 +132,7 @@ def test_estimates_are_labelled_and_a_final_score_stands_beside_the_time():
 
 def test_a_tie_is_not_called_a_win():
     results = [point([Planted("torch")], {"epochs": n}, seed=n) for n in (8, 9)]
-    assert "are tied, within 5%, for the lowest time" in verdict(study(results))
+    assert "are tied, within 5%, for the lowest time" in study_verdict(study(results))
 
 
 def test_failures_and_misses_keep_their_rows_and_users_text_stays_text(tmp_path):

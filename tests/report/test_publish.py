@@ -101,7 +101,7 @@ def test_the_parts_of_the_time_are_the_planted_ones(report):
 def test_a_conversion_is_set_against_the_time_it_saves(report):
     assert report.column("conversion")[:2] == ["2.00 s", "none"]
     assert report.column("repaid after")[0] == "4 runs"
-    assert "torch is cheaper at first, and ffcv passes it after about 4 runs." in report.prose
+    assert "torch is quicker at first, and ffcv passes it after about 4 runs." in report.prose
 
 
 def test_a_loader_has_one_look_everywhere(report):

@@ -30,7 +30,9 @@ class Stack(NamedTuple):
     parts: Sequence[float]
 
 
-def bars(title: str, unit: str, rows: Sequence[Bar]) -> Panel:
+def bars(title: str, unit: str, rows: Sequence[Bar], least: float = 0) -> Panel:
+    """The axis reaches to `least` at least."""
+
     def draw(axes: Axes) -> None:
         for place, row in enumerate(rows):
             if row.estimate:
@@ -38,7 +40,7 @@ def bars(title: str, unit: str, rows: Sequence[Bar]) -> Panel:
                 fill = colour if row.solid else "none"
                 axes.barh(place, row.estimate.value, _THICKNESS, color=fill, edgecolor=colour)
                 _whisker(axes, place, row.estimate, canvas.INK)
-        axes.set_xlim(0, _right_end(rows, 0))
+        axes.set_xlim(0, _right_end(rows, least))
         canvas.ticks(axes.xaxis)
 
     return _listing(title, unit, rows, draw)

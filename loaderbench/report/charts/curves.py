@@ -13,6 +13,7 @@ from loaderbench.report.looks import Look
 
 T = TypeVar("T")
 MOST_POINTS = 120
+FEW_CURVES = 7  # More get a taller panel.
 MOST_BANDED = 600  # figures in a panel; beyond this, bands hide the lines and swell the page
 LEAST_TOP = 0.01  # so that rounding error around zero is drawn as zero
 MOST_MARKERS, MOST_DATES, MOST_NUMBERED = 10, 4, 20
@@ -58,7 +59,8 @@ def curves(
         canvas.ticks(axes.xaxis, suffixes[0])
         canvas.ticks(axes.yaxis, suffixes[1])
 
-    return canvas.panel(title, draw)
+    crowded = sum(not line.faint for line in lines) > FEW_CURVES
+    return canvas.panel(title, draw, height=340 if crowded else 250)
 
 
 def timeline(

@@ -9,7 +9,7 @@ from loaderbench.report import figures, sentences
 from loaderbench.report.charts.curves import Curve, curves, thinned
 from loaderbench.report.document import Block, Chart, Heading, Panel, Paragraph, Table
 from loaderbench.report.looks import SQUARE, Look
-from loaderbench.report.sections.view import View, median_trial
+from loaderbench.report.sections.view import View
 
 MOST_CURVES = 30  # beyond this, other rounds hide the median ones
 PLAIN_SHUFFLE = Look("#5f6b7a", SQUARE)
@@ -89,7 +89,7 @@ def _as_run(view: View, scale: float, factor: float) -> list[Curve]:
     trials = [(row, trial) for row in view.measured for trial in row.trials.values()]
     lines = []
     for row, trial in trials:
-        faint, points = trial is not median_trial(row), thinned(trial.timing.evaluations)
+        faint, points = trial is not row.median_trial, thinned(trial.timing.evaluations)
         if not faint or len(trials) <= MOST_CURVES:
             x, y = [e.time_s / scale for e in points], [e.score * factor for e in points]
             lines.append(Curve(view.looks[row.spec], x, y, faint))

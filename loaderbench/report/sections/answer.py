@@ -6,27 +6,34 @@ from collections.abc import Callable, Iterator
 from loaderbench import units
 from loaderbench.analysis.rows import Row
 from loaderbench.report import figures, sentences
+from loaderbench.report.caveats import caveats, row_remarks
 from loaderbench.report.charts import bars
 from loaderbench.report.document import Block, Bullets, Chart, Paragraph
 from loaderbench.report.sections.view import View, tagged
+from loaderbench.report.verdicts import verdict
 
 
 def section(view: View, *, drawn: bool = True) -> Iterator[Block]:
     summary = view.summary
-    yield Paragraph(" ".join([sentences.verdict(summary), *_leading_figure(view)]), "lead")
+    yield Paragraph(" ".join([verdict(summary), *_leading_figure(view)]), "lead")
     remarks = [
         *sentences.order_changes(summary),
-        *sentences.caveats(summary),
+        *caveats(summary),
         *([] if view.result.plan.audited else filter(None, [sentences.audit(summary)])),
-        *(f"{row.spec} {remark}" for row, remark in sentences.row_remarks(summary)),
+        *(f"{row.label} {remark}" for row, remark in row_remarks(summary)),
     ]
     if remarks:
         yield Bullets(remarks)
     yield view.table(view.rows, figures.ranking_columns(summary))
     if view.measured:
-        yield Paragraph(" ".join([*_how_to_read(view), *sentences.setups(summary)]), "aside")
+        setups = list(sentences.setups(summary))
+        many = len(setups) > sentences.MOST_SETUPS
+        yield Paragraph(" ".join([*_how_to_read(view), *([] if many else setups)]), "aside")
         if drawn:
             yield _chart(view)
+        if many:
+            rows = [row for row in view.measured if not row.entry.pipeline]
+            yield view.table(rows, figures.setup_columns(view.result.plan.ranks), left=3)
 
 
 def _leading_figure(view: View) -> Iterator[str]:
@@ -34,12 +41,12 @@ def _leading_figure(view: View) -> Iterator[str]:
     for leader in view.summary.ranking[:1]:
         estimate = leader.metrics[view.summary.verdict.metric]
         if target is None:
-            yield f"{leader.spec} delivers {figures.rate(estimate.value)} samples a second."
+            yield f"{leader.label} delivers {figures.rate(estimate.value)} samples a second."
         else:
             time = figures.plain(estimate, units.duration)
             cost = figures.plain(leader.metrics["cost_usd"], units.dollars)
             verb = "is estimated to reach" if view.summary.verdict.estimated else "reaches"
-            yield f"{leader.spec} {verb} {view.score(target)} in {time}, for {cost}."
+            yield f"{leader.label} {verb} {view.score(target)} in {time}, for {cost}."
 
 
 def _how_to_read(view: View) -> Iterator[str]:
@@ -63,7 +70,7 @@ def _chart(view: View) -> Chart:
     show: Callable[[float], str]
     if target is None:
         title, unit, scale, show = (
-            "Throughput",
+            "Throughput" + " after the first epoch" * bool(view.result.plan.storage),
             "samples a second; more is better",
             1.0,
             figures.rate,
@@ -80,14 +87,14 @@ def _chart(view: View) -> Chart:
         return bars.Bar(tagged(row), text, scaled, look, row.versus is not None)
 
     panels = [bars.bars(title, unit, [bar(row) for row in view.rows])]
-    caption = f"{title} of each loader."
+    caption = f"{title}, for each loader."
     if any(row.metrics[metric].high not in (None, math.inf) for row in view.measured):
         caption += " Whiskers are 95% intervals."
     if any(row.versus is None for row in view.measured):
         caption += " A hollow bar is not ranked."
     if len(summary.ranking) > 1:
         versus = [
-            bars.Bar(row.spec, row.versus.relation, row.versus.ratio, view.looks[row.spec])
+            bars.Bar(row.label, row.versus.relation, row.versus.ratio, view.looks[row.spec])
             for row in summary.ranking
             if row.versus
         ]

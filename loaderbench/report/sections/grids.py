@@ -7,6 +7,7 @@ from loaderbench.analysis import grid
 from loaderbench.analysis.gains import Gains, joint_gains
 from loaderbench.analysis.stats import Estimate
 from loaderbench.report import axes as words
+from loaderbench.report import figures
 from loaderbench.report.charts import axis as charts
 from loaderbench.report.document import Block, Bullets, Chart, Heading, Panel, Paragraph, Table
 from loaderbench.report.looks import COLOURS, DASHES, MARKERS, Look, assign
@@ -120,6 +121,6 @@ def gains(points: Sequence[grid.Point], level: int) -> Iterator[Block]:
 
 
 def _cells(gains: Gains) -> list[str]:
-    changes = [f"{words.change(c)}: {words.times(c.gain)}" for c in (gains.first, gains.second)]
-    joint = map(words.times, (gains.product, gains.joint))
-    return [gains.label, *changes, *joint, words.ratio(gains.interaction), gains.finding]
+    changes = [f"{words.change(c)}: {units.times(c.gain)}" for c in (gains.first, gains.second)]
+    joint = map(units.times, (gains.product, gains.joint))
+    return [gains.label, *changes, *joint, figures.ratio(gains.interaction), gains.finding]

@@ -13,13 +13,17 @@ from loaderbench.report.charts import canvas
 from loaderbench.report.charts.curves import timeline
 from loaderbench.report.document import Block, Chart, Heading, Panel, Paragraph, Table
 from loaderbench.report.looks import MARKERS, Look
-from loaderbench.report.sections.view import date, tagged
+from loaderbench.report.sections.view import tagged
+from loaderbench.report.sentences import date
 
 # A metric's title, and what brings it to the title's unit.
 _PANELS = {
     "tta_equal_s": ("Time to the target (s)", 1),
     "samples_per_s": ("Samples a second", 1),
     "startup_s": ("Start-up (s)", 1),
+    "first_epoch_s": ("The first epoch (s)", 1),
+    "first_epoch_requests": ("Requests in the first epoch", 1),
+    "scaling_efficiency": ("Scaling efficiency (%)", 100),
     "wait_fraction": ("Waiting for data (%)", 100),
     "cpu_ms_per_sample": ("CPU time for a sample (ms)", 1),
     "memory_bytes": ("Peak memory (GB)", 1e-9),

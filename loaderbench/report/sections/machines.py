@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from loaderbench import units
+from loaderbench.analysis.costs import cost_of
 from loaderbench.analysis.history import version_changes
 from loaderbench.analysis.rows import Row
 from loaderbench.analysis.speed_up import speed_up
+from loaderbench.analysis.stats import Estimate
 from loaderbench.report import figures
 from loaderbench.report.document import Block, Bullets, Heading, Paragraph, Table
 from loaderbench.report.sections.cost import price
-from loaderbench.report.sections.view import View, date, hardware, tagged
+from loaderbench.report.sections.view import View, tagged
+from loaderbench.report.sentences import date, hardware
 
 
 def section(views: Sequence[View]) -> Iterator[Block]:
@@ -45,23 +48,24 @@ def _row(view: View, spec: str) -> Row | None:
 def _cells(view: View, row: Row, first: View) -> list[str]:
     tta = view.result.plan.target is not None
     metric = "tta_s" if tta else "samples_per_s"
-    estimate, time = row.metrics.get(metric), row.metrics.get("tta_s" if tta else "epoch_s")
-    usd, base_usd = (each.result.plan.price.usd_per_hour for each in (view, first))
+    estimate, usd = row.metrics.get(metric), _cost(view, row)
     base = _row(first, row.spec)
     withheld = view.summary.verdict.withheld or first.summary.verdict.withheld
     gain = speed_up(base, row, metric) if base and not withheld and view is not first else None
+    was = _cost(first, base) if base and gain else None
     return [
         figures.time_with_interval(estimate)
         if tta
         else figures.with_interval(estimate, figures.rate),
-        "base" if view is first else figures.with_interval(gain, _times),
-        figures.plain(time.times(usd / 3600) if time else None, units.dollars),
-        _times(usd / base_usd / gain.value) if gain and base_usd else figures.ABSENT,
+        "base" if view is first else figures.ratio(gain),
+        figures.plain(usd, units.dollars),
+        units.times(usd.value / was.value) if usd and was and was.value else figures.ABSENT,
     ]
 
 
-def _times(ratio: float) -> str:
-    return f"{ratio:.2f}×"
+def _cost(view: View, row: Row) -> Estimate | None:
+    time = row.metrics.get("tta_s") or row.metrics.get("epoch_s")
+    return time and cost_of(time, row.metrics.get("transfer_usd"), view.result.plan)
 
 
 def _other_differences(views: Sequence[View]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from loaderbench.records import Reading
 from loaderbench.report import figures
 from loaderbench.report.charts.curves import Curve, curves, thinned
 from loaderbench.report.document import Block, Chart, Heading, Panel, Paragraph
-from loaderbench.report.sections.view import View, median_trial, percent
+from loaderbench.report.sections.view import View
 
 Points = list[tuple[float, float]]
 SHORTEST_GAP_S = 0.25  # the kernel counts CPU time in ticks, too coarse for a shorter stretch
@@ -24,9 +24,11 @@ def section(view: View) -> Iterator[Block]:
     ranges = [
         *view.span("CPU time for a sample", "cpu_ms_per_sample", figures.milliseconds),
         *view.span("Peak memory", "memory_bytes", units.size),
-        *view.span("Use of the GPU", "gpu_utilization", percent),
+        *view.span("Use of the GPU", "gpu_utilization", units.percent),
     ]
     whole = "CPU and memory are those of the whole process tree: the loader, its workers, the step."
+    if (ranks := view.result.plan.ranks) > 1:
+        whole += f" They are totals over the {ranks:,} ranks."
     yield Paragraph(" ".join([*ranges, whole]))
     points = [
         Curve(
@@ -58,7 +60,7 @@ def section(view: View) -> Iterator[Block]:
         _signed_size("above the ceiling's", "loader_memory_bytes"),
         figures.column("mapped files", "mapped_bytes", units.size),
         _signed_size("growth/epoch", "memory_growth_bytes"),
-        figures.column("GPU use", "gpu_utilization", percent),
+        figures.column("GPU use", "gpu_utilization", units.percent),
         figures.column("GPU memory", "gpu_memory_bytes", units.size),
         figures.column("GPU energy", "energy_j", lambda joules: f"{units.significant(joules)} J"),
     ]
@@ -81,7 +83,7 @@ def _signed_size(title: str, metric: str) -> figures.Column:
 def _over_time(
     view: View, title: str, trace: Callable[[Sequence[Reading]], Points], suffix: str = ""
 ) -> Panel | None:
-    traces = [(row, trace(thinned(median_trial(row).usage.readings))) for row in view.measured]
+    traces = [(row, trace(thinned(row.median_trial.usage.readings))) for row in view.measured]
     traces = [(row, points) for row, points in traces if points]
     if not traces:
         return None

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from loaderbench import units
+from loaderbench.analysis.likeness import ranks_text, storage_text
 from loaderbench.analysis.versions import all_versions
 from loaderbench.records import DataFacts, Result
 from loaderbench.report import figures
 from loaderbench.report.document import Block, Code, Heading, Paragraph, Table
 from loaderbench.report.sections.cost import price
-from loaderbench.report.sections.view import View, date, hardware
+from loaderbench.report.sections.view import View
+from loaderbench.report.sentences import date, hardware
 
 MOST_FILES = 100
 
@@ -18,8 +20,9 @@ def section(view: View) -> Iterator[Block]:
     yield Heading(2, "Machine, versions and settings")
     yield facts(view.result)
     versions = figures.Column("version", lambda row: _pairs(row.entry.versions, " "))
+    python = figures.Column("environment", lambda row: row.entry.python or figures.ABSENT)
     options = figures.Column("options", lambda row: _pairs(row.entry.options))
-    yield view.table(view.rows, [versions, options], left=3)
+    yield view.table(view.rows, [python, versions, options], left=4)
     if (data := view.result.data) and data.left_out:
         files = [[file.name, file.reason] for file in data.left_out[:MOST_FILES]]
         first = f", the first {MOST_FILES}" if len(data.left_out) > MOST_FILES else ""
@@ -43,7 +46,11 @@ def facts(result: Result, fold: str = "") -> Table:
         "step": f"{plan.step}, on {plan.device}, {units.counted(machine.model_threads, 'thread')}",
         "thresholds": ", ".join(units.score(t, workload.score_name) for t in plan.thresholds),
         "rounds": f"{plan.repeats}, from seed {plan.seed}",
-        "page cache": plan.page_cache,
+        "ranks": f"{ranks_text(plan)}; workers, threads and the batch size are a rank's"
+        if plan.ranks > 1
+        else None,
+        "storage": storage_text(plan) if plan.storage else None,
+        "page cache": None if plan.storage else plan.page_cache,
         "versions": _pairs(all_versions(result), " "),
     }
     rows = [[name, value] for name, value in lines.items() if value]

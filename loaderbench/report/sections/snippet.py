@@ -29,6 +29,7 @@ with closing(epochs):  # Closing releases the workers.
             batch = {{name: tensor.to(device) for name, tensor in batch.items()}}
             ...  # Your training step.
 """
+_ENVIRONMENT = re.compile(r"(?<=[\[,])\s*python\s*=[^,\]]*,?")  # which `epochs` refuses
 _TELEMETRY = "# Deep Lake contacts its makers' telemetry host when this program exits.\n"
 _PATH_NOTE = "  # If a path, put the real one: a result keeps only its end."
 _SYNTHETIC_NOTE = "  # Put the path of your own data here."
@@ -37,7 +38,7 @@ _FILE_NOTE = "  # Put the file's real path here."
 
 def section(view: View) -> Iterator[Block]:
     for leader in view.summary.ranking[:1]:
-        yield from of_loader(view.result, leader, leader.spec, len(view.summary.verdict.best))
+        yield from of_loader(view.result, leader, leader.label, len(view.summary.verdict.best))
 
 
 def of_loader(result: Result, row: Row, label: str, among: int) -> Iterator[Block]:
@@ -51,8 +52,20 @@ def of_loader(result: Result, row: Row, label: str, among: int) -> Iterator[Bloc
         "with any images as uint8, not yet normalised. Only the training split is delivered: "
         "where the data has no validation split, the seed chooses the samples that are held out."
     )
-    yield Paragraph(" ".join(parts))
+    yield Paragraph(" ".join([*parts, *_unlike_the_run(result, row.entry)]))
     yield Code(_program(result, row.entry), "python")
+
+
+def _unlike_the_run(result: Result, entry: Entry) -> Iterator[str]:
+    if entry.python:
+        yield f"Run it with the Python of the environment {entry.python}, where it was measured."
+    if result.plan.storage:
+        yield "It reads a copy on the local disk, whereas the figures are for the bucket."
+    if result.plan.ranks > 1:
+        yield (
+            f"It feeds one process with all the data, whereas the figures are for "
+            f"{result.plan.ranks:,} ranks with a share each."
+        )
 
 
 def _program(result: Result, entry: Entry) -> str:
@@ -83,4 +96,6 @@ def _spec(entry: Entry) -> str:
     """
     options = {name: option_text(value) for name, value in entry.options.items()}
     plain = all(re.fullmatch(r"[\w.+-]+", value) for value in options.values())
-    return f"{entry.name}[{written(options)}]" if plain and ":" not in entry.name else entry.spec
+    if plain and ":" not in entry.name:
+        return f"{entry.name}[{written(options)}]"
+    return _ENVIRONMENT.sub("", entry.spec).replace(",]", "]").removesuffix("[]")

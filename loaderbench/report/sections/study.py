@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 
 from loaderbench.analysis.study import Study
-from loaderbench.report import sentences
 from loaderbench.report import study as words
 from loaderbench.report.document import Block, Bullets, Paragraph, Table
 from loaderbench.report.sections import grids
+from loaderbench.report.verdicts import study_verdict
 
 
 def section(study: Study, level: int) -> Iterator[Block]:
     """`level` is that of its own headings."""
-    yield Paragraph(words.verdict(study), "lead")
-    caveats = (caveat for summary in study.summaries for caveat in sentences.caveats(summary))
-    if remarks := list(dict.fromkeys([*caveats, *words.remarks(study)])):
+    yield Paragraph(study_verdict(study), "lead")
+    if remarks := list(words.remarks(study)):
         yield Bullets(remarks)
     header, *lines = words.table(study)
     yield Table(header, lines)

@@ -9,7 +9,7 @@ from loaderbench.report import figures, sentences
 from loaderbench.report.charts import bars
 from loaderbench.report.document import Block, Chart, Heading, Panel, Paragraph
 from loaderbench.report.looks import SQUARE, Look
-from loaderbench.report.sections.view import View, percent, tagged
+from loaderbench.report.sections.view import View, tagged
 
 # None of these is a loader's colour, and they differ in lightness.
 COLOURS = {
@@ -33,24 +33,25 @@ def section(view: View) -> Iterator[Block]:
     if text := " ".join(_findings(view)):
         yield Paragraph(text)
 
+    before = "the first epoch" if view.result.plan.storage else "start-up"
     caption = (
         f"Times are {'estimates' if view.summary.verdict.estimated else 'as run'}, and are "
         "arithmetic means so that the parts add up; the ranking's means are geometric."
         if tta
-        else "Averaged over rounds, after start-up."
+        else f"Averaged over rounds, after {before}."
     )
     key = [(name, Look(COLOURS[name], SQUARE)) for name in names]
     yield Chart("time", caption, [_stacks(view, parts), _rates(view)], key, lines=False)
 
     def share(name: str) -> figures.Column:
-        return figures.Column(name, lambda row: percent(_share(parts[row.index], name)))
+        return figures.Column(name, lambda row: units.percent(_share(parts[row.index], name)))
 
     columns = [share(name) for name in names]
     if top := view.summary.ceiling.get("samples_per_s"):
         columns.append(
             figures.Column(
                 "rate, of the ceiling",
-                lambda row: _of_ceiling(row.metrics["samples_per_s"].value / top.value),
+                lambda row: units.percent(row.metrics["samples_per_s"].value / top.value),
             )
         )
     yield view.table(rows, columns)
@@ -73,17 +74,13 @@ def _share(parts: dict[str, float], name: str) -> float:
     return parts[name] / sum(parts.values())
 
 
-def _of_ceiling(share: float) -> str:
-    return percent(share) if share >= 0.01 else "under 1%"
-
-
 def _findings(view: View) -> Iterator[str]:
     yield from view.span("Start-up", "startup_s", units.duration)
     if view.result.plan.step == "none":
         yield "No step consumed the batches, so each rate is the loader's own pace."
     else:
         what = "After start-up, the share of time spent waiting for data"
-        yield from view.span(what, "wait_fraction", percent)
+        yield from view.span(what, "wait_fraction", units.percent)
     if ceiling := sentences.ceiling(view.summary):
         yield ceiling
 
@@ -105,11 +102,7 @@ def _stacks(view: View, parts: dict[int, dict[str, float]]) -> Panel:
 
 
 def _rates(view: View) -> Panel:
-    rates = []
-    for row in view.measured:
-        rate, look = row.metrics["samples_per_s"], view.looks[row.spec]
-        text = figures.plain(rate, figures.rate)
-        rates.append(bars.Bar(tagged(row), text, rate, look, row.versus is not None))
+    rates = view.bars("samples_per_s", figures.rate)
     best = max(row.metrics["samples_per_s"].value for row in view.measured)
     top = view.summary.ceiling.get("samples_per_s")
     if top is None or top.value > FARTHEST_CEILING * best:

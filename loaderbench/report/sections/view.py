@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC
 
 from loaderbench import units
 from loaderbench.analysis.rows import Row
 from loaderbench.analysis.summary import Summary
-from loaderbench.records import Result, Trial
+from loaderbench.records import Result
 from loaderbench.report import figures
+from loaderbench.report.charts.bars import Bar
 from loaderbench.report.document import Table
 from loaderbench.report.looks import Look
 
@@ -52,46 +52,39 @@ class View:
         least, most = rows[0].metrics[metric], rows[-1].metrics[metric]
         low, high = show(least.value), show(most.value)
         if low == high:
-            yield f"{what} was {low}{f' ({rows[0].spec})' * (len(rows) == 1)}."
+            yield f"{what} was {low}{f' ({rows[0].label})' * (len(rows) == 1)}."
         elif least.high is not None and most.low is not None and least.high < most.low:
-            yield f"{what} ran from {low} ({rows[0].spec}) to {high} ({rows[-1].spec})."
+            yield f"{what} ran from {low} ({rows[0].label}) to {high} ({rows[-1].label})."
         else:
             yield f"{what} ran from {low} to {high}."
+
+    def having(self, metric: str) -> list[Row]:
+        return [row for row in self.rows if metric in row.metrics]
+
+    def bars(self, metric: str, show: Callable[[float], str], scale: float = 1) -> list[Bar]:
+        """`scale` is the size of the axis's unit."""
+        return [
+            Bar(
+                tagged(row),
+                figures.plain(row.metrics[metric], show),
+                row.metrics[metric].times(1 / scale),
+                self.looks[row.spec],
+                row.versus is not None,
+            )
+            for row in self.having(metric)
+        ]
 
     def key(self, rows: Sequence[Row]) -> list[tuple[str, Look]]:
         return [(tagged(row), self.looks[row.spec]) for row in rows]
 
     def table(self, rows: Sequence[Row], columns: Sequence[figures.Column], left: int = 1) -> Table:
         """A column with no figure at all is left out."""
-        cells = {column.title: [column.cell(row) for row in rows] for column in columns}
-        kept = {title: column for title, column in cells.items() if set(column) != {figures.ABSENT}}
-        lines = [list(line) for line in zip(map(tagged, rows), *kept.values(), strict=True)]
-        return Table(["loader", *kept], lines, left, [self.looks[row.spec] for row in rows])
+        header, *lines = figures.lines(rows, [("loader", tagged), *columns])
+        return Table(header, lines, left, [self.looks[row.spec] for row in rows])
 
 
 def tagged(row: Row) -> str:
     """A figure is never shown without what is wrong with its loader."""
     if row.status != "ok":
-        return f"{row.spec} ({row.status})"
-    return f"{row.spec} (unaudited)" if row.entry.pipeline else row.spec
-
-
-def percent(share: float) -> str:
-    return f"{share:.0%}"
-
-
-def median_trial(row: Row) -> Trial:
-    """The round of median time to target, or of median throughput."""
-    values = row.values.get("tta_s") or row.values["samples_per_s"]
-    return row.trials[sorted(values, key=values.__getitem__)[len(values) // 2]]
-
-
-def date(result: Result) -> str:
-    return f"{result.created.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-
-
-def hardware(result: Result) -> str:
-    machine = result.machine
-    unused = " (unused)" if result.plan.device == "cpu" else ""
-    parts = [machine.cpu, units.counted(machine.cores, "core"), units.size(machine.memory_bytes)]
-    return ", ".join([*parts, machine.gpu + unused] if machine.gpu else parts)
+        return f"{figures.name(row)} ({row.status})"
+    return figures.name(row) + " (unaudited)" * row.entry.pipeline
