@@ -68,7 +68,7 @@ class Deliver(Job[Delivery], frozen=True):
             shutil.move(first, Path(self.folder, "moved"))
         copy = open_copy(Path(self.folder, "moved"), data)
         stored = b"".join(Path(file).read_bytes() for file in files_in(copy.location))
-        kept = sum(data[index]["image"] in stored for index in range(0, len(data), 16))
+        kept = sum(holds(stored, data[index]["image"]) for index in range(0, len(data), 16))
         copy = replace(copy, location=self.remote or copy.location)
 
         before = running()
@@ -97,6 +97,11 @@ class Deliver(Job[Delivery], frozen=True):
             time.sleep(0.02)
         found.left_running = sorted(running() - before)
         return found
+
+
+def holds(stored, file):
+    """A format may put a header of its own in the midst of a file."""
+    return file[: len(file) // 2] in stored or file[len(file) // 2 :] in stored
 
 
 class Case(msgspec.Struct):

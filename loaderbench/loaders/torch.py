@@ -82,6 +82,18 @@ class Torch(CallbackLoader):
 
         return begin
 
+    def read_stage(self, copy: Copy, feed: Feed) -> tuple[Callable[[list[int]], Columns], int]:
+        """For a pipeline's stage of its own: a function that reads to the end, and its threads."""
+        begin = self.reader(copy, feed)
+        images = [name for name, field in copy.schema.items() if field.kind == "image"]
+
+        def read(indices: list[int]) -> Columns:
+            columns = begin(indices)()
+            return columns | {name: list(columns[name]) for name in images}
+
+        # Each thread holds a batch's sockets, and a process may often open only 1,024.
+        return read, min(self.prefetch * self.workers, 512 // client.IN_FLIGHT)
+
 
 class _Objects:
     """A column of images in a bucket. It requests the first at once, and more as it is iterated."""

@@ -28,8 +28,6 @@ from loaderbench import find_loader, plugins
 from loaderbench.jobs.launch import Guard, JobFailed
 from loaderbench.recipe import CentreCrop, RandomResizedCrop, Recipe
 
-pytest_plugins = ["s3_server"]
-
 LOADERS = list(plugins.registered("loader"))
 VARIANTS = [
     "torch[workers=0,decoder=pil]",
