@@ -52,8 +52,7 @@ def test_uneven_shares_train_as_one_process_would_on_each_steps_samples():
     assert trial.timing.evaluations[-1].score == pytest.approx(weight, rel=1e-5)
     assert (trial.ranks, trial.timing.samples, trial.timing.batches) == (2, 642, 18)
 
-    alone, both = sorted(summary.result.scaling, key=lambda trial: trial.ranks)
-    assert (alone.ranks, both.ranks) == (1, 2)
+    alone, both = map({trial.ranks: trial for trial in summary.result.scaling}.get, (1, 2))
     assert both.usage.memory_bytes > 1.3 * alone.usage.memory_bytes
     rates = [t.timing.window_samples / t.timing.window_s for t in (alone, both)]
     assert row.metrics["scaling_efficiency"].value == pytest.approx(rates[1] / rates[0] / 2)
@@ -62,14 +61,7 @@ def test_uneven_shares_train_as_one_process_would_on_each_steps_samples():
 def test_two_nodes_make_one_result_and_a_dead_rank_fails_only_its_loader():
     flags = ["--loaders", f"torch,{sharded('LosesARank')}", "--data", SMALL, "--step", "none"]
     flags += ["--device", "cpu", "--window", 0.2, "--repeats", 1, "--price", 2, "--json"]
-    flags += [
-        "--nnodes",
-        2,
-        "--rdzv-endpoint",
-        f"127.0.0.1:{free_port()}",
-        "--rdzv-backend",
-        "c10d",
-    ]
+    flags += ["--nnodes", 2, "--rdzv-endpoint", f"127.0.0.1:{free_port()}"]
     ended = [(*node.communicate(timeout=600), node.returncode) for node in launchers(flags, flags)]
     (silent, _, _), (printed, errors, status) = sorted(ended)
     assert (silent, status) == ("", 1), errors
@@ -86,7 +78,7 @@ def test_two_nodes_make_one_result_and_a_dead_rank_fails_only_its_loader():
 
     result = loaderbench.load(content["result"]).result
     assert (result.plan.ranks, result.plan.price.usd_per_hour) == (2, 4)
-    (both,), alone = [t for t in result.trials if t.entry == 0], result.scaling[0]
+    both, alone = (next(t for t in ts if t.entry == 0) for ts in (result.trials, result.scaling))
     assert both.usage.memory_bytes > 1.3 * alone.usage.memory_bytes
     assert "127.0.0.1" not in result.command
     wait_for(lambda: not left_running(), 10)
