@@ -10,7 +10,7 @@ demo: setup
 test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check --quiet .
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not alone and not extra"
 	$(BIN)/pytest -q -m alone

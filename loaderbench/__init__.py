@@ -6,33 +6,33 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from loaderbench.analysis.projection import Projection as Projection
     from loaderbench.analysis.summary import Summary as Summary
-    from loaderbench.api import check as check
-    from loaderbench.api import compare as compare
-    from loaderbench.api import load as load
-    from loaderbench.api import tune as tune
+    from loaderbench.api.comparing import check as check
+    from loaderbench.api.comparing import compare as compare
+    from loaderbench.api.comparing import load as load
+    from loaderbench.api.comparing import tune as tune
+    from loaderbench.api.feeding import epochs as epochs
+    from loaderbench.api.projecting import project as project
     from loaderbench.contracts import Loader as Loader
     from loaderbench.contracts import Workload as Workload
     from loaderbench.errors import UsageError as UsageError
-    from loaderbench.feeding import epochs as epochs
     from loaderbench.logs.api import score as score
     from loaderbench.options import option as option
     from loaderbench.plugins import find_loader as find_loader
-    from loaderbench.run.project import project as project
 
 # Imported on first use, so that the command and each job start quickly.
 _HOMES = {
     "Projection": "analysis.projection",
     "Summary": "analysis.summary",
-    "check": "api",
-    "compare": "api",
-    "load": "api",
-    "tune": "api",
+    "check": "api.comparing",
+    "compare": "api.comparing",
+    "load": "api.comparing",
+    "tune": "api.comparing",
     "score": "logs.api",
-    "project": "run.project",
+    "project": "api.projecting",
     "Loader": "contracts",
     "Workload": "contracts",
     "UsageError": "errors",
-    "epochs": "feeding",
+    "epochs": "api.feeding",
     "option": "options",
     "find_loader": "plugins",
 }

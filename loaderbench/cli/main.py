@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from loaderbench.cli import info, measure, project, results, score
+from loaderbench.cli.grouped_help import GroupedHelp
 from loaderbench.errors import Interrupted, UsageError
 
 app = typer.Typer(
@@ -18,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(measure.compare)
+app.command(cls=GroupedHelp)(measure.compare)
 app.command()(measure.tune)
 app.command()(measure.audit)
 app.command()(results.report)

@@ -22,7 +22,7 @@ Loaders = Annotated[
 Data = Annotated[
     str | None,
     valued(
-        "PATH|NAME",
+        "PATH|URL|NAME",
         "A folder, a list, Parquet, shards, or a name such as cifar10. Default: synthetic.",
     ),
 ]
@@ -144,9 +144,9 @@ def compare(
     local_addr: Annotated[str | None, valued("HOST", "This node, as the others reach it.")] = None,
 ) -> None:
     """Train one model from each loader, and name the quickest and cheapest."""
-    from loaderbench import api
+    from loaderbench.api import comparing
 
-    if found := api.compare(**given_options(context)):
+    if found := comparing.compare(**given_options(context)):
         _finish(found, found.to_dict() if as_json else None)
 
 
@@ -174,10 +174,10 @@ def tune(
     nproc: Nproc = None,
 ) -> None:
     """Find each library's best settings on this machine."""
-    from loaderbench import api
     from loaderbench.analysis.tuned import advised_dict
+    from loaderbench.api import comparing
 
-    summary = api.tune(**given_options(context))
+    summary = comparing.tune(**given_options(context))
     _finish(summary, advised_dict(summary) if as_json else None)
 
 
@@ -213,11 +213,11 @@ def audit(
     nproc: Nproc = None,
 ) -> None:
     """Check that the loaders deliver the same data."""
-    from loaderbench import api
+    from loaderbench.api import comparing
     from loaderbench.report import terminal
     from loaderbench.report.console import make_console
 
-    summary = api.run_audit(**given_options(context))
+    summary = comparing.run_audit(**given_options(context))
     if as_json:
         content = summary.to_dict()
         print(json.dumps({key: content[key] for key in ("format", "data", "loaders")}))

@@ -67,9 +67,9 @@ def project(
     cache_dir: CacheDir = None,
 ) -> None:
     """Say what a lower error would take: data, model, time, cost and loader."""
+    from loaderbench.api.projecting import project
     from loaderbench.report.console import make_console
     from loaderbench.report.projection import show
-    from loaderbench.run.project import project
 
     found = project(**given_options(context))
     if as_json:

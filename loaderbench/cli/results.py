@@ -25,11 +25,11 @@ def report(
     ] = None,
 ) -> None:
     """Write report.html and report.md."""
-    from loaderbench import api
+    from loaderbench.api import comparing
     from loaderbench.report.publish import write_report
     from loaderbench.store import find_results
 
-    summaries = [api.load(file) for file in find_results(results)]
+    summaries = [comparing.load(file) for file in find_results(results)]
     if out is None:
         first = results[0] if results[0].is_dir() else results[0].parent
         out = first if len(results) == 1 else Path("report")
@@ -49,11 +49,11 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Exit with 1 if CURRENT has regressed from BASELINE."""
-    from loaderbench import api
+    from loaderbench.api import comparing
     from loaderbench.report import gate
     from loaderbench.report.console import make_console
 
-    outcome = api.check(baseline, current, _share(tolerance))
+    outcome = comparing.check(baseline, current, _share(tolerance))
     if markdown and str(markdown) != "-":
         _write(markdown, gate.markdown(outcome), "a")
     if as_json:
@@ -85,18 +85,20 @@ def export(
     ] = None,
 ) -> None:
     """Write a result's figures in another tool's format."""
-    from loaderbench import api
+    from loaderbench.api import comparing
     from loaderbench.report import dawnbench
     from loaderbench.report.exports import FORMATS, export
 
     if format == dawnbench.FORMAT:
-        _write_entry(dawnbench.make_entry(api.load(result), author, email, loader, round), out)
+        _write_entry(
+            dawnbench.make_entry(comparing.load(result), author, email, loader, round), out
+        )
         return
     if format not in FORMATS:
         raise unknown("format", format, [*FORMATS, dawnbench.FORMAT])
     if any(value is not None for value in (author, email, loader, round)):
         raise UsageError("--author, --email, --loader and --round go with --format dawnbench.")
-    text = export(api.load(result), format)
+    text = export(comparing.load(result), format)
     if out:
         _write(out, text, "w")
     else:

@@ -11,9 +11,9 @@ from made_up import Planted
 from typer import Typer
 from typer.testing import CliRunner
 
+from loaderbench.api.projecting import project
 from loaderbench.cli import project as command
 from loaderbench.errors import UsageError
-from loaderbench.run.project import project
 from loaderbench.store import save_result
 
 # A hundred times the data of 1,000 samples, and ten times the model.

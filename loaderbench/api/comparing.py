@@ -1,4 +1,4 @@
-"""The Python interface. The commands are thin wrappers around it."""
+"""Running a comparison, a search or an audit, and opening and checking what they stored."""
 
 import dataclasses
 import os
