@@ -1,7 +1,7 @@
 BIN := .venv/bin
 PYTHON ?= python3
 
-.PHONY: demo test test-all test-extra setup setup-all gpu-check gpu-wheels
+.PHONY: demo test test-all test-extra test-pairs setup setup-all gpu-check gpu-wheels
 
 demo: setup
 	$(BIN)/loaderbench compare --repeats 3
@@ -12,13 +12,16 @@ test: setup
 	$(BIN)/ruff format --check --quiet .
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not alone and not extra"
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not alone and not extra and not pairs"
 	$(BIN)/pytest -q -m alone
 
-test-all: test test-extra
+test-all: test test-extra test-pairs
 
 test-extra: setup-all
 	$(BIN)/pytest -q -n 2 --dist loadfile -m extra
+
+test-pairs: setup-all
+	$(BIN)/pytest -q -n auto -m pairs
 
 setup:
 	@PYTHON=$(PYTHON) bash scripts/setup.sh
