@@ -38,4 +38,4 @@ gpu-wheels:
 	$(PYTHON) -m pip download --dest wheels --no-deps --only-binary=:all: \
 		--python-version $(GPU_PYTHON_VERSION) \
 		--platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 \
-		msgspec platformdirs simplejpeg pooch pycocotools webdataset braceexpand
+		msgspec platformdirs simplejpeg pooch pycocotools webdataset braceexpand torchdata

@@ -13,6 +13,7 @@ from pathlib import Path
 from loaderbench import Loader
 from loaderbench.jobs.launch import launch
 from loaderbench.run.describe import ImportLoader
+from loaderbench.run.preparing import prepare_loaders
 from loaderbench.run.progress import Progress
 from loaderbench.run.request import make_request
 from loaderbench.run.setup import Setup
@@ -48,7 +49,7 @@ def trials(loader, count, goal, **options):
         make_request({"loaders": loader, "audit": False, "device": "cpu", **options}), Progress()
     )
     setup.read_data()
-    setup.prepare_loaders()
+    prepare_loaders(setup)
     (contestant,) = setup.contestants
     bench = setup.bench(decode_validation(setup) if goal == "score" else None)
     job = TrialJob(bench, "loader", goal, 0, stop_score=0.4, audited=True)

@@ -23,5 +23,5 @@ status=0
 "$python" -P -m loaderbench compare --device cuda --measure throughput --repeats 2 --timeout 120 \
     --data 'synthetic[samples=10240]' \
     --workload 'classify[model=resnet50,size=224,batch_size=256,min_scale=0.08,lr=0.001]' \
-    ${RESULT:+--out "$RESULT"} || status=$?
+    ${LOADERS:+--loaders "$LOADERS"} ${RESULT:+--out "$RESULT"} || status=$?
 exit "$status"

@@ -1,6 +1,8 @@
 """Running loaderbench as its users do, on small data."""
 
 import json
+import os
+import socket
 import subprocess
 import sys
 import time
@@ -50,6 +52,18 @@ def run(*words, status=0, before=(), **options):
     )
     assert done.returncode == status, done.stdout + done.stderr
     return done
+
+
+def launcher(*words, **variables):
+    """One node's `compare`, marked so that whatever it leaves behind can be found."""
+    marked = os.environ | variables | {"LAUNCHED_IN": os.getcwd()}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([*COMMAND, "compare", *map(str, words)], env=marked, **pipes)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def run_json(*words, **options):

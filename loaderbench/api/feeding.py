@@ -11,6 +11,7 @@ from loaderbench.data.copies import open_copy
 from loaderbench.dataset import Dataset
 from loaderbench.errors import UsageError
 from loaderbench.run.folder import check_source_is_apart
+from loaderbench.run.preparing import prepare_loaders
 from loaderbench.run.progress import Progress
 from loaderbench.run.request import make_request
 from loaderbench.run.setup import Contestant, Setup
@@ -47,7 +48,7 @@ def epochs(
     with setup.cache.in_use(), tempfile.TemporaryDirectory(prefix="loaderbench-") as scratch:
         with progress:
             setup.read_data()
-            setup.prepare_loaders()
+            prepare_loaders(setup)
         yield from _opened(setup, contestant, Path(scratch))
 
 

@@ -17,6 +17,7 @@ from loaderbench.run.curves import check_premise, learn_enough
 from loaderbench.run.forecast import forecast
 from loaderbench.run.nodes import Nodes, meeting
 from loaderbench.run.plan import new_plan, new_result
+from loaderbench.run.preparing import prepare_loaders
 from loaderbench.run.progress import Progress
 from loaderbench.run.request import Request
 from loaderbench.run.rounds import Rounds
@@ -97,7 +98,7 @@ def _plan(
             target, origin = choose_target(setup, bench)
         if request.tune:
             tuning.add_tuned(setup, grids)
-        setup.prepare_loaders()
+        prepare_loaders(setup)
         if estimate:  # again, since a copy may be larger than its source
             check_premise(setup)
         if request.ranks == 1 and not request.storage:
@@ -147,7 +148,7 @@ def resume_comparison(path: str, changes: dict[str, object], progress: Progress)
             for contestant, entry in zip(setup.contestants, result.entries, strict=True):
                 contestant.entry = entry
             with setup.preloading():
-                setup.prepare_loaders()
+                prepare_loaders(setup)
             begun.append(_Begun(setup, bench, result, absolute))
         for folder, run in zip(pending, _finish(begun, Path(path)), strict=True):
             runs[folder] = run._replace(folder=folder)
@@ -160,7 +161,7 @@ def audit_alone(request: Request, progress: Progress) -> Run:
     folders.check_source_is_apart(request, "--cache-dir", setup.cache.root)
     with setup.cache.in_use(), setup.preloading():
         bench = _bench(setup)
-        setup.prepare_loaders()
+        prepare_loaders(setup)
         trials, seed = [], round_seed(request.seed, 0)
         for index, contestant in enumerate(setup.contestants):
             if contestant.running and not contestant.entry.pipeline:
@@ -189,13 +190,14 @@ def _bench(setup: Setup) -> Bench:
 def _time_stages(setup: Setup) -> None:
     state = setup.page_cache_state()
     for contestant in setup.contestants:
-        if contestant.running and contestant.copy and setup.data:
+        if contestant.running and contestant.copy and contestant.entry.prepared and setup.data:
             setup.progress.stage(f"Timing only the reading and decoding of {contestant.spec.text}")
             setup.set_page_cache(contestant.copy, state)
             job = StagesJob(
                 loader=contestant.loader,
                 scan=setup.data.scan,
                 copy=contestant.copy,
+                disk_bytes=contestant.entry.prepared.disk_bytes,
                 recipe=setup.workload.recipe,
                 cold=state == "cold",
                 seconds=setup.request.window / 10,

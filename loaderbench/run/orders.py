@@ -16,6 +16,7 @@ from loaderbench.records import PageCache, Usage
 from loaderbench.run.keys import own_code
 from loaderbench.run.local_trial import LocalTrial
 from loaderbench.run.nodes import Finished, Nodes
+from loaderbench.run.preparing import prepare
 from loaderbench.run.setup import Contestant, Setup
 from loaderbench.run.totals import added_up
 from loaderbench.trial.job import Measured, TrialJob
@@ -149,7 +150,7 @@ def _take_part(
     )
     try:
         if contestant and not (contestant.copy or contestant.entry.pipeline):
-            setup.prepare(contestant)
+            prepare(setup, contestant)
         trial = LocalTrial(setup, job, contestant, order.state, watch)
         nodes.post(watch.key(f"ready/{nodes.number}"), True)
         port = nodes.wait_for(watch.key("port"), int, watch.tick)

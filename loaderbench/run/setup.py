@@ -1,23 +1,20 @@
-"""Everything that comes before the first timed trial: specs, data, copies and the audit's probe."""
+"""What a run is made of: its workload, loaders, machine and data, found out before any trial."""
 
 import contextlib
 import dataclasses
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec.structs import asdict, replace
 
 from loaderbench import plugins, specs, units
-from loaderbench.audit.job import Findings, ProbeJob
 from loaderbench.data import page_cache
-from loaderbench.data.cache import Cache, files_in, folder_bytes
-from loaderbench.data.copies import PrepareJob
+from loaderbench.data.cache import Cache, files_in
 from loaderbench.errors import UsageError
 from loaderbench.jobs.environment import environment_name, find_python
 from loaderbench.jobs.job import Job
 from loaderbench.jobs.launch import Guard, JobFailed, Observer, launch
-from loaderbench.records import DataFacts, Entry, PageCache, Prepared, Traits
+from loaderbench.records import DataFacts, Entry, PageCache, Traits
 from loaderbench.run import describe
 from loaderbench.run.keys import own_code, state_of_named_files
 from loaderbench.run.machine import describe_machine
@@ -52,20 +49,6 @@ class Contestant:
     @property
     def running(self) -> bool:
         return not (self.entry.skipped or self.entry.failure or self.failure)
-
-
-class _Building(Observer):
-    """A library that is writing says nothing, but its folder grows."""
-
-    def __init__(self, progress: Progress, folder: Path) -> None:
-        self._progress, self._folder, self._size = progress, folder, 0
-
-    def tick(self) -> None:
-        self._progress.tick()
-
-    def advanced(self) -> bool:
-        before, self._size = self._size, folder_bytes(self._folder)
-        return self._size != before
 
 
 class Setup:
@@ -182,67 +165,6 @@ class Setup:
             say(f"Left out {file.name}: {file.reason}")
         if (more := len(facts.left_out) - NAMED_ON_SCREEN) > 0:
             say(f"Left out {more:,} more, which the result names.")
-
-    def prepare_loaders(self) -> None:
-        for contestant in self.contestants:
-            if contestant.running and not contestant.entry.pipeline:
-                try:
-                    self.prepare(contestant)
-                    if self.request.audit:
-                        self._probe(contestant)
-                except JobFailed as failure:
-                    contestant.failure = failure
-
-    def prepare(self, contestant: Contestant) -> None:
-        assert self.data
-        key = f"copy-{plugins.digest(contestant.stored, self.data.facts.fingerprint)}"
-        job = PrepareJob(loader=contestant.loader, scan=self.data.scan, cache=self.cache, key=key)
-        prepared = self._cached(job, key, Prepared, "Preparing", contestant)
-        contestant.entry = replace(contestant.entry, prepared=prepared)
-        if self.bucket:
-            from loaderbench.storage.upload import upload
-
-            self.progress.stage(f"Bringing the bucket's copy for {contestant.spec.text} up to date")
-            folder = self.cache.folder(key) / "copy"
-            contestant.remote = upload(self.bucket, folder, key, self.progress.tick)
-        contestant.copy = str(self.cache.folder(key))
-
-    def _probe(self, contestant: Contestant) -> None:
-        assert self.data
-        job = ProbeJob(
-            loader=contestant.loader,
-            scan=self.data.scan,
-            recipe=self.workload.recipe,
-            batch_size=self.batch_size,
-            device=self.device,
-            seed=self.request.seed % 2**30,
-            cache=self.cache,
-            key="",
-        )
-        loader = (contestant.stored, contestant.loader.options, contestant.entry.options)
-        feed = (job.recipe, job.batch_size, job.device, job.seed)
-        key = "audit-" + plugins.digest(
-            loader,
-            feed,
-            self.versions | contestant.entry.versions,
-            own_code(),
-            self.data.facts.fingerprint,
-        )
-        found = self._cached(replace(job, key=key), key, Findings, "Auditing", contestant)
-        images = found.images if self.request.images else None
-        contestant.entry = replace(contestant.entry, checks=found.checks, images=images)
-
-    def _cached(self, job: Job[T], key: str, type: type[T], stage: str, whose: Contestant) -> T:
-        if (found := self.cache.find(key, type)) is not None:
-            return found
-        self.progress.stage(f"{stage} {whose.spec.text}")
-        building = _Building(self.progress, self.cache.folder(key))
-        try:
-            return self.launch(job, building, self.request.timeout, whose.python)
-        except UsageError as error:  # Too little disk for this loader may be enough for the others.
-            raise JobFailed(str(error), "") from None
-        finally:
-            self.cache.release(key)
 
     def exceeds_memory(self, only: Contestant | None = None) -> bool:
         """Whether the whole source, or a loader's copy of the whole of it, would not fit."""

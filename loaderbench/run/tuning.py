@@ -14,6 +14,7 @@ from loaderbench.analysis.search import Setting, leader, next_setting
 from loaderbench.errors import UsageError
 from loaderbench.jobs.launch import JobFailed
 from loaderbench.records import Search, Tried
+from loaderbench.run.preparing import prepare
 from loaderbench.run.privacy import public
 from loaderbench.run.request import Request
 from loaderbench.run.setup import Contestant, Setup
@@ -77,7 +78,7 @@ class _Search:
         rates: dict[Setting, list[float]] = defaultdict(list)
         tried: list[Tried] = []
         with contextlib.suppress(JobFailed):  # Needed anyway, so not the search's time.
-            setup.prepare(self._start)
+            prepare(setup, self._start)
         began, shortest_s = time.monotonic(), math.inf
         self._ends = began + budget_s
         while (setting := next_setting(rates, self._sizes)) is not None:
@@ -146,7 +147,7 @@ class _Search:
             return bool(contestant.copy)
         try:
             with self._setup.progress.until((time.monotonic() + self._ends) / 2):
-                self._setup.prepare(contestant)
+                prepare(self._setup, contestant)
         except TimeoutError:
             self._setup.progress.say(f"{contestant.spec.text} converts too slowly for the budget.")
             self._too_slow.add(contestant.stored)

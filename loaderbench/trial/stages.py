@@ -13,7 +13,6 @@ import numpy as np
 
 from loaderbench import plugins
 from loaderbench.contracts import Copy
-from loaderbench.data.cache import folder_bytes
 from loaderbench.data.copies import open_copy
 from loaderbench.dataset import Dataset, Integers
 from loaderbench.host import map_over_cores, usable_cores
@@ -32,6 +31,7 @@ class StagesJob(Job[Stages], frozen=True):
     loader: Spec
     scan: str
     copy: str
+    disk_bytes: int
     recipe: Recipe
     cold: bool
     seconds: float
@@ -45,7 +45,7 @@ class StagesJob(Job[Stages], frozen=True):
         workers = max(1, loader.workers)
         copy = open_copy(self.copy, data)
         # A copy may be padded. And from memory, more threads would only wait for each other.
-        size = min(folder_bytes(Path(copy.location)), loader.expected_bytes(data))
+        size = min(self.disk_bytes, loader.expected_bytes(data))
         read_ms = _read_ms(
             copy, max(1, size // len(data)), workers if self.cold else 1, self.seconds
         )

@@ -2,13 +2,11 @@
 
 import json
 import os
-import socket
-import subprocess
 
 import numpy as np
 import psutil
 import pytest
-from driving import COMMAND, QUICK_FLAGS, SMALL, planted, quick, wait_for
+from driving import QUICK_FLAGS, SMALL, free_port, launcher, planted, quick, wait_for
 
 import loaderbench
 from loaderbench.records import GpuUsage, Reading, Traffic, Transfer, Usage
@@ -17,21 +15,6 @@ from loaderbench.run.totals import added_up
 
 def sharded(name):
     return planted("sharded", name)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-def launchers(*each):
-    """One for each list of words, marked so that whatever they leave behind can be found."""
-    marked = os.environ | {"LAUNCHED_IN": os.getcwd()}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return [
-        subprocess.Popen([*COMMAND, "compare", *map(str, words)], env=marked, **pipes)
-        for words in each
-    ]
 
 
 def left_running():
@@ -62,7 +45,8 @@ def test_two_nodes_make_one_result_and_a_dead_rank_fails_only_its_loader():
     flags = ["--loaders", f"torch,{sharded('LosesARank')}", "--data", SMALL, "--step", "none"]
     flags += ["--device", "cpu", "--window", 0.2, "--repeats", 1, "--price", 2, "--json"]
     flags += ["--nnodes", 2, "--rdzv-endpoint", f"127.0.0.1:{free_port()}"]
-    ended = [(*node.communicate(timeout=600), node.returncode) for node in launchers(flags, flags)]
+    nodes = [launcher(*flags) for _ in range(2)]
+    ended = [(*node.communicate(timeout=600), node.returncode) for node in nodes]
     (silent, _, _), (printed, errors, status) = sorted(ended)
     assert (silent, status) == ("", 1), errors
     content = json.loads(printed)
@@ -88,7 +72,7 @@ def test_nodes_with_other_data_are_refused_before_anything_is_timed():
     flags = ["--loaders", "torch", *QUICK_FLAGS, "--nnodes", 2, "--out", "out"]
     flags += ["--master-addr", "127.0.0.1", "--master-port", free_port()]
     other = ["--data", "synthetic[samples=40,width=32,height=32]"]
-    nodes = launchers([*flags, "--node-rank", 0], [*flags, "--node-rank", 1, *other])
+    nodes = [launcher(*flags, "--node-rank", 0), launcher(*flags, "--node-rank", 1, *other)]
     errors = [node.communicate(timeout=300)[1] for node in nodes]
     assert [node.returncode for node in nodes] == [2, 1], errors
     assert all("differ in their data" in error for error in errors)

@@ -1,9 +1,13 @@
-"""Every workload on a GPU, on generated data. `make gpu-check` runs these, several at a time."""
+"""Workloads, loaders and ranks on a GPU. `make gpu-check` runs these, several at a time."""
+
+import json
 
 import pytest
 import torch
+from driving import free_port, launcher, require_loader
 
 import loaderbench
+from loaderbench import plugins
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
 
@@ -42,3 +46,27 @@ def test_an_estimates_probes_can_start_cuda_after_a_fork():
     (row,) = summary.loaders
     assert row.status == "ok" and row.metrics["gpu_memory_bytes"].value > 10**8
     assert summary.diagnosis(row).cores_needed > 0
+
+
+@pytest.mark.parametrize("name", [name for name in plugins.registered("loader") if name != "torch"])
+def test_a_loader_passes_the_audit_and_its_batches_train_the_model(name):
+    options = {"device": "cuda", "repeats": 1, "window": 1, "workload": "classify[size=32]"}
+    data = "synthetic[samples=2048,classes=3,width=96,height=80]"
+    summary = loaderbench.compare(
+        require_loader(f"{name}[workers=2]"), data=data, target=0.7, **options
+    )
+    (row,) = summary.loaders
+    assert (row.status, row.reason, row.notes) == ("ok", None, [])
+
+
+def test_two_ranks_train_over_nccl():
+    """As two nodes with names of their own, NCCL lets them share the one GPU."""
+    flags = ["--loaders", "torch[workers=2]", "--data", TINY, "--workload", "cifar10[epochs=20]"]
+    flags += ["--target", 0.6, "--device", "cuda", "--repeats", 1, "--window", 1, "--json"]
+    flags += ["--nnodes", 2, "--master-addr", "127.0.0.1", "--master-port", free_port()]
+    nodes = [launcher(*flags, "--node-rank", n, NCCL_HOSTID=f"node{n}") for n in range(2)]
+    (printed, errors), _ = (node.communicate(timeout=400) for node in nodes)
+    assert printed, errors
+    (row,) = json.loads(printed)["loaders"]
+    assert (row["status"], row["reason"]) == ("ok", None), errors
+    assert row["metrics"]["scaling_efficiency"]["value"] > 0
