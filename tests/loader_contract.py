@@ -1,10 +1,12 @@
 """Jobs for the contract suite. Libraries stay out of pytest: Deep Lake phones home at exit."""
 
 import hashlib
+import multiprocessing
 import os
 import shutil
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -53,26 +55,34 @@ class Deliver(Job[Delivery], frozen=True):
     folder: str
     remote: str | None = None
     variables: dict[str, str] = {}  # noqa: RUF012
-    compiled: bool = True
+    compiled: bool = True  # concerns the plain spec "ffcv" alone
 
     def run(self, link):
+        return self.as_rank(link.scratch, 0, 1)
+
+    def as_rank(self, scratch, rank, ranks):
+        from loaderbench.trial.measure import seed_everything
+
         os.environ.update(self.variables)
         loader = plugins.make_loader(specs.parse(self.spec))
         loader.import_library()
         if self.spec == "ffcv" and not self.compiled:
             set_compiling(False)
         data, first = Dataset.load(self.data), Path(self.folder, "first")
-        if not self.remote:
+        if not self.remote and rank == 0:
             first.mkdir()
             write_copy(loader, data, first)
             shutil.move(first, Path(self.folder, "moved"))
+        if ranks > 1:
+            join_ranks(scratch / "store", rank, ranks)
         copy = open_copy(Path(self.folder, "moved"), data)
         stored = b"".join(Path(file).read_bytes() for file in files_in(copy.location))
         kept = sum(holds(stored, data[index]["image"]) for index in range(0, len(data), 16))
         copy = replace(copy, location=self.remote or copy.location)
 
         before = running()
-        feed = Feed(self.batch_size, 7, self.recipe, "cpu", link.scratch)
+        feed = Feed(self.batch_size, 7, self.recipe, "cpu", scratch, rank, ranks)
+        seed_everything(feed.own_seed)
         epochs = loader.epochs(copy, feed)
         found = Delivery([], [], [], [], set(), kept, [])
         pixels = {}
@@ -89,7 +99,8 @@ class Deliver(Job[Delivery], frozen=True):
             found.digests.append(
                 {i: hashlib.md5(p.tobytes()).hexdigest() for i, p in pixels.items()}
             )
-        np.save(Path(self.folder, "pixels.npy"), [pixels[index] for index in sorted(pixels)])
+        if ranks == 1:
+            np.save(Path(self.folder, "pixels.npy"), [pixels[index] for index in sorted(pixels)])
         next(iter(next(epochs)))
         epochs.close()
         deadline = time.monotonic() + 2
@@ -97,6 +108,28 @@ class Deliver(Job[Delivery], frozen=True):
             time.sleep(0.02)
         found.left_running = sorted(running() - before)
         return found
+
+
+class TwoRanks(Job[list[Delivery]], frozen=True):
+    """Forked, which spares each rank the import of torch that torchrun would cost it."""
+
+    deliver: Deliver
+
+    def run(self, link):
+        pool = ProcessPoolExecutor(2, multiprocessing.get_context("fork"))
+        ranks = [pool.submit(self.deliver.as_rank, link.scratch, rank, 2) for rank in (0, 1)]
+        for done in as_completed(ranks):
+            done.result()  # A failure must not wait for the other rank, which may wait for it.
+        return [rank.result() for rank in ranks]
+
+
+def join_ranks(store, rank, ranks):
+    """Returns once every rank has come."""
+    from torch import distributed
+
+    os.environ |= {"RANK": str(rank), "LOCAL_RANK": str(rank), "GLOO_SOCKET_IFNAME": "lo"}
+    os.environ |= {"WORLD_SIZE": str(ranks), "LOCAL_WORLD_SIZE": str(ranks)}
+    distributed.init_process_group("gloo", store.as_uri(), rank=rank, world_size=ranks)
 
 
 def holds(stored, file):

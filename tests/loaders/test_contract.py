@@ -2,26 +2,23 @@
 
 import functools
 import io
-import json
-import os
 import shutil
-import subprocess
 from contextlib import ExitStack
 
 import numpy as np
 import pytest
 from driving import (
     CHECKOUT,
-    COMMAND,
     SMALL,
     each,
     name_in,
     python_of,
     require_loader,
     require_shared,
+    run_json,
     scanned,
 )
-from loader_contract import Deliver
+from loader_contract import Deliver, TwoRanks
 from PIL import Image
 
 from loaderbench import find_loader, plugins
@@ -39,6 +36,7 @@ VARIANTS = [
 FROM_S3 = "[]from-s3"
 JFIF = b"JFIF\0"
 EXAMPLE = f"{CHECKOUT}/examples/my_loader.py:Packed"
+CORE = [*plugins.CORE_LOADERS, EXAMPLE]
 RECIPE = Recipe(RandomResizedCrop(32, (0.35, 1.0)), flip=0.5)
 
 
@@ -48,12 +46,13 @@ def deliver():
 
     @functools.cache
     def guard(python, core):
-        modules = ["loaderbench.images.batches", "cv2", *["datasets", "s3fs"] * core]
+        modules = ["loaderbench.trial.measure", "cv2", *["datasets", "s3fs"] * core]
         return guards.enter_context(Guard(modules, python))
 
-    def deliver(spec, scan, recipe, batch_size, epochs, folder, **more):
+    def deliver(spec, scan, recipe, batch_size, epochs, folder, two_ranks=False, **more):
         require_loader(spec)
         job = Deliver(spec, str(scan / "train"), recipe, batch_size, epochs, str(folder), **more)
+        job = TwoRanks(job) if two_ranks else job
         return guard(python_of(spec), name_in(spec) in plugins.CORE_LOADERS).launch(job)
 
     with ExitStack() as guards:
@@ -67,7 +66,8 @@ def local(deliver, tmp_path_factory):
     @functools.cache
     def local(spec):
         folder = tmp_path_factory.mktemp("copy")
-        return folder, deliver(spec, scanned(SMALL)[1], RECIPE, 32, 3, folder)
+        # FFCV's defaults are compiled in its audit, and its variant here.
+        return folder, deliver(spec, scanned(SMALL)[1], RECIPE, 32, 3, folder, compiled=False)
 
     return local
 
@@ -187,34 +187,49 @@ def test_a_damaged_object_is_an_error_and_never_a_short_epoch(spec, damage, remo
     assert not failure.value.cause.startswith(("hung", "died", "killed"))
 
 
+@pytest.mark.parametrize("spec", each([*LOADERS, "torch[workers=0]"]))
+def test_two_ranks_share_out_every_sample_and_augment_differently(spec, deliver, s3, tmp_path):
+    require_loader(spec)
+    loader = find_loader(name_in(spec))
+    # All samples are one picture, so ranks that drew the same crops would give the same pixels.
+    scanned(SMALL)[0].take([0] * 129).save(tmp_path / "train")
+    run = functools.partial(deliver, spec, tmp_path, RECIPE, 16, 2, tmp_path, two_ranks=True)
+    found = [run(compiled=False)]
+    if loader.streams and spec in LOADERS:
+        location = s3.put(tmp_path / "moved/copy", tmp_path.name)
+        found.append(run(remote=location, variables=s3.variables))
+    for first, second in found:
+        for ours, theirs in zip(first.ids, second.ids, strict=True):
+            assert set(ours + theirs) == set(range(129))
+            assert len(ours + theirs) - 129 <= (2 * 15 if loader.pads else 0)
+            assert min(len(ours), len(theirs)) > 129 / 4
+        assert len(set(first.digests[-1].values()) & set(second.digests[-1].values())) < 5
+
+
+def audit(specs, *words):
+    rows = run_json("audit", "--loaders", ",".join(specs), "--data", SMALL, *words)["loaders"]
+    return dict(zip(specs, rows, strict=True))
+
+
 @pytest.fixture(scope="module")
-def audited():
-    """A loader's row of `loaderbench audit`. One command audits all of the core's."""
-    core = (*(n for n in plugins.CORE_LOADERS if not plugins.missing(find_loader(n))), EXAMPLE)
-
-    @functools.cache
-    def rows(group, nproc):
-        words = ["--loaders", ",".join(group), "--data", SMALL, *["--nproc", nproc] * (nproc > 1)]
-        # Each rank would compile FFCV's pipeline three times over.
-        variables = {"NUMBA_DISABLE_JIT": "1"} if nproc > 1 else {}
-        done = subprocess.run(
-            [*COMMAND, "audit", "--json", *map(str, words)],
-            capture_output=True,
-            text=True,
-            env=os.environ | variables,
-        )
-        assert done.stdout, done.stderr
-        return dict(zip(group, json.loads(done.stdout)["loaders"], strict=True))
-
-    def audited(name, nproc):
-        spec = require_loader(name)
-        return rows(core if spec in core else (spec,), nproc)[spec]
-
-    return audited
+def core_rows():
+    """One command for all, which shares its imports."""
+    return audit([name for name in CORE if not plugins.missing(find_loader(name))])
 
 
 @pytest.mark.parametrize("name", each([*LOADERS, EXAMPLE]))
-def test_the_audit_passes_without_a_note(name, audited):
-    row = audited(name, 1)
-    assert (row["status"], row["notes"]) == ("ok", []), row["reason"]
-    assert len(row["audit"]) == 12
+def test_the_audit_passes_without_a_note(name, request):
+    spec = require_loader(name)
+    rows = request.getfixturevalue("core_rows") if name in CORE else audit([spec])
+    assert (rows[spec]["status"], rows[spec]["notes"]) == ("ok", [])
+    assert len(rows[spec]["audit"]) == 12
+
+
+@pytest.mark.extra  # Under torchrun, each loader costs three more imports of torch.
+@pytest.mark.parametrize("name", [*LOADERS, EXAMPLE])
+def test_the_audit_finds_two_ranks_disjoint_and_together_complete(name):
+    (row,) = audit([require_loader(name)], "--nproc", 2).values()
+    outcomes = {check["name"]: check["outcome"] for check in row["audit"]}
+    assert row["status"] == "ok"
+    assert outcomes["ranks"] == outcomes["coverage"] == "pass"
+    assert {check for check, outcome in outcomes.items() if outcome == "note"} <= {"padding"}
