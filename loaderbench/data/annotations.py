@@ -2,18 +2,18 @@
 
 import codecs
 import hashlib
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
 import msgspec
 import numpy as np
 
-from loaderbench import specs, units
+from loaderbench import units
 from loaderbench.contracts import Source
-from loaderbench.data.download import fetch_named, is_named
+from loaderbench.data.download import fetch_named
+from loaderbench.data.generated import Generated
 from loaderbench.data.listing import (
     TRAIN_NAMES,
     VALIDATION_NAMES,
@@ -23,57 +23,28 @@ from loaderbench.data.listing import (
     split_by_seed,
     split_words,
 )
-from loaderbench.data.location import locate
+from loaderbench.data.origin import find_data
 from loaderbench.data.scan import state_of
 from loaderbench.dataset import Dataset, Integers, Names
 from loaderbench.errors import UsageError
-from loaderbench.options import Configurable, configure, option, values_of
-from loaderbench.plugins import code_digest, digest
 
 T = TypeVar("T")
-
-
-class Generated(Configurable, ABC):
-    """What `--data synthetic` means to a reader: ordinary files, written once into the cache."""
-
-    samples: Annotated[
-        int, option("training samples; validation adds a quarter", ge=2, le=10**6)
-    ] = 1200
-    seed: Annotated[int, option("another seed gives other data", ge=0)] = 0
-
-    @property
-    def validation_samples(self) -> int:
-        return max(2, min(self.samples // 4, 2000))
-
-    @abstractmethod
-    def write(self, folder: Path, source: Source) -> None: ...
-
-    def folder(self, source: Source) -> Path:
-        def make(folder: Path) -> int:
-            self.write(folder, source)
-            return self.samples
-
-        key = f"synthetic-{digest(values_of(self), code_digest(type(self)))}"
-        source.cache.get(key, f"synthetic data, {self.samples:,} samples", int, make)
-        return source.cache.folder(key)
 
 
 def find_source(
     source: Source, generated: type[Generated], named: Sequence[str] = ()
 ) -> tuple[str, Path, bool]:
     """The data's name, its file or folder, and whether it is synthetic."""
-    location = source.location
-    if location.partition("[")[0].strip() == "synthetic":
-        spec = specs.parse(location)
-        return spec.text, configure(generated, spec.name, spec.options).folder(source), True
-    if is_named(location):
-        if location not in named:
-            raise UsageError(f"{location} lacks the annotations that this workload needs.")
-        return location, fetch_named(location, source), False
-    found = locate(location)
+
+    def fetch(name: str) -> Path:
+        if name not in named:
+            raise UsageError(f"{name} lacks the annotations that this workload needs.")
+        return fetch_named(name, source)
+
+    found, synthetic = find_data(source, generated, fetch)
     if found.matches or found.options:
-        raise UsageError(f"Give one JSON file or one folder, with no pattern or option: {location}")
-    return printable(found.name), found.path, False
+        raise UsageError(f"Give one JSON file or folder, with no pattern or option: {found.name}")
+    return printable(found.name), found.path, synthetic
 
 
 def state_of_files(files: Sequence[Path]) -> str:

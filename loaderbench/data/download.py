@@ -2,10 +2,9 @@
 
 import os
 import shutil
-import tarfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from loaderbench import units
@@ -78,6 +77,8 @@ def is_named(location: str) -> bool:
 
 def fetch_named(name: str, source: Source) -> Path:
     """The folder of a data set, downloaded and unpacked into the cache on first use."""
+    from loaderbench.data.archives import unpack, unwrapped  # which imports the image decoders
+
     files = NAMED[name].files
 
     def fill(folder: Path) -> int:
@@ -86,7 +87,7 @@ def fetch_named(name: str, source: Source) -> Path:
         for file in files:
             found = _placed_by_hand(file, source) or _download(file, folder, source)
             if file.name.endswith((".tar.gz", ".tgz")):
-                _unpack(found, folder, source)
+                unpack(found, folder, source)
                 (folder / file.name).unlink(missing_ok=True)
             elif found.parent != folder:
                 shutil.copyfile(found, folder / file.name)
@@ -94,9 +95,7 @@ def fetch_named(name: str, source: Source) -> Path:
 
     key = f"download-{digest([file.sha256 for file in files])}"
     source.cache.get(key, f"download of {name}", int, fill)
-    folder = source.cache.folder(key)
-    first, *others = folder.iterdir()
-    return first if first.is_dir() and not others else folder
+    return unwrapped(source.cache.folder(key))
 
 
 def _placed_by_hand(file: Remote, source: Source) -> Path | None:
@@ -121,19 +120,10 @@ def _download(file: Remote, folder: Path, source: Source) -> Path:
     mirror = os.environ.get(MIRROR)
     url = f"{mirror.rstrip('/')}/{file.name}" if mirror else file.url
     downloader = pooch.HTTPDownloader(_Progress(file, source.progress), chunk_size=2**16)
-    # The causes are put in our own words, since those of requests repeat a mirror's password.
     try:
         return Path(pooch.retrieve(url, file.sha256, file.name, folder, downloader=downloader))
-    except requests.HTTPError as error:
-        cause = f"the server answered {getattr(error.response, 'status_code', 'with an error')}"
-    except requests.exceptions.SSLError:
-        cause = "the server's certificate could not be verified"
-    except (requests.ConnectionError, requests.Timeout):
-        cause = "the server cannot be reached, or stopped answering"
-    except requests.exceptions.ChunkedEncodingError:
-        cause = "the connection was lost"
     except requests.RequestException as error:
-        cause = f"the address cannot be used ({type(error).__name__})"
+        cause = cause_of(error)
     except ValueError:
         cause = "what arrived has the wrong checksum, and was deleted"
     raise UsageError(
@@ -141,6 +131,22 @@ def _download(file: Remote, folder: Path, source: Source) -> Path:
         f"Try again, or fetch {file.url} yourself and save it as "
         f"{Path(source.cache.root, BY_HAND, file.name)}"
     )
+
+
+def cause_of(error: OSError) -> str:
+    """An error of requests in our own words, since its own repeat an address and its secrets."""
+    import requests
+
+    match error:
+        case requests.HTTPError():
+            return f"the server answered {getattr(error.response, 'status_code', 'with an error')}"
+        case requests.exceptions.SSLError():
+            return "the server's certificate could not be verified"
+        case requests.ConnectionError() | requests.Timeout():
+            return "the server cannot be reached, or stopped answering"
+        case requests.exceptions.ChunkedEncodingError():
+            return "the connection was lost"
+    return f"the address cannot be used ({type(error).__name__})"
 
 
 @dataclass
@@ -160,20 +166,3 @@ class _Progress:
         """Called after the last byte, as is `close`."""
 
     close = reset
-
-
-def _unpack(archive: Path, folder: Path, source: Source) -> None:
-    """Only plain files. Before Python 3.12, pooch's own unpacking writes wherever it is told to."""
-    with tarfile.open(archive, "r|gz") as members:
-        for count, member in enumerate(members):
-            name = PurePosixPath(member.name)
-            if name.is_absolute() or ".." in name.parts or not (member.isfile() or member.isdir()):
-                raise UsageError(
-                    f"{archive.name} holds {member.name!r}, which is a link, a device or a path "
-                    "out of its folder. It was not unpacked."
-                )
-            if content := members.extractfile(member):
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                with (folder / name).open("wb") as file:
-                    shutil.copyfileobj(content, file)
-            source.progress(f"unpacking {archive.name}: {units.counted(count + 1, 'file')}")

@@ -3,40 +3,38 @@
 from dataclasses import replace
 from pathlib import Path
 
-from loaderbench import specs, units
+from loaderbench import units
 from loaderbench.contracts import Source
 from loaderbench.data import normalise
 from loaderbench.data.download import NAMED, fetch_named, is_named
 from loaderbench.data.folders import EXPECTED, NoClasses, entries, list_folder
 from loaderbench.data.listing import Listing, limited, printable, split_by_seed
 from loaderbench.data.lists import LIST_SUFFIXES, list_file
-from loaderbench.data.location import Location, locate
+from loaderbench.data.location import Location
+from loaderbench.data.origin import find_data
 from loaderbench.data.packed.files import packed_files, reader_of
 from loaderbench.data.packed.unpack import Packed
 from loaderbench.data.scan import Scan, state_of
 from loaderbench.data.synthetic import Synthetic
 from loaderbench.dataset import Dataset
 from loaderbench.errors import UsageError
-from loaderbench.options import configure
 from loaderbench.plugins import code_digest, digest
 from loaderbench.records import DataFacts
 
 
 def read_labelled_images(source: Source) -> tuple[Path, DataFacts]:
-    name = source.location
-    if name.partition("[")[0].strip() == "synthetic":
-        spec = specs.parse(name)
-        folder = configure(Synthetic, spec.name, spec.options).folder(source)
-        return _read(Location(folder, spec.text, [], {}), source, [], synthetic=True)
-    if is_named(name):
+    def fetch(name: str) -> Path:
         if name == "squad":
             raise UsageError("squad is text, not images. Add --workload squad.")
-        return _read(Location(fetch_named(name, source), name, [], {}), source, [])
-    if name not in NAMED:
-        return _read(locate(name), source, [])
+        return fetch_named(name, source)
+
+    name = source.location
+    location, synthetic = find_data(source, Synthetic, fetch)
+    if name not in NAMED or is_named(name):
+        return _read(location, source, [], synthetic=synthetic)
     note = f"The local {name} was read in place of the download of that name."
     try:
-        return _read(locate(name), source, [note])
+        return _read(location, source, [note])
     except UsageError as error:
         raise UsageError(f"{error}\n{note} To download, run from another folder.") from None
 

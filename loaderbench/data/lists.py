@@ -82,7 +82,9 @@ def reading(file: Path) -> Iterator[None]:
         yield
     except UnicodeDecodeError:
         raise UsageError(f'{file} is not UTF-8 text. Save it as "CSV UTF-8".') from None
-    except (UsageError, csv.Error, OSError) as error:
+    except OSError as error:
+        raise UsageError(f"Cannot read {file}: {error.strerror or error}.") from None
+    except (UsageError, csv.Error) as error:
         raise UsageError(f"{file}: {error}") from None
 
 

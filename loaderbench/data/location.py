@@ -32,9 +32,11 @@ def without_options(location: str) -> tuple[str, dict[str, str]]:
     return found[1], specs.parse(f"--data {found[2]}").options
 
 
+def is_url(location: str) -> bool:
+    return bool(re.match(r"[A-Za-z][\w+.-]*://", location))
+
+
 def locate(location: str) -> Location:
-    if "://" in location:
-        raise UsageError("--data takes a local folder or file. Download the data first.")
     text, options = without_options(location)
     # Unlike Path's methods, these do not raise on an unknown ~user or a forbidden folder.
     path = Path(os.path.expanduser(text))  # noqa: PTH111

@@ -1,12 +1,12 @@
 """Reading a table of a learning curve's points, as spreadsheets and scripts save it."""
 
-import csv
 import re
 import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
 from loaderbench import units
+from loaderbench.data.lists import reading
 from loaderbench.delimited import Table, split_table
 from loaderbench.errors import UsageError
 
@@ -44,19 +44,13 @@ class _Columns(NamedTuple):
 
 
 def read_points(file: Path) -> Points:
-    try:
+    with reading(file):
         with file.open("rb") as stream:
             content = stream.read(MAX_TABLE_BYTES + 1)
         if len(content) > MAX_TABLE_BYTES:
             raise UsageError(f"it is over {units.size(MAX_TABLE_BYTES)}, a table's limit.")
         text = unicodedata.normalize("NFKC", content.decode("utf-8-sig"))
         return _points(split_table("\n".join(text.splitlines()), _holds_a_point))
-    except OSError as error:
-        raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f'{file} is not UTF-8 text. Save it as "CSV UTF-8".') from None
-    except (UsageError, csv.Error) as error:
-        raise UsageError(f"{file}: {error}") from None
 
 
 def _holds_a_point(cells: list[str]) -> bool:

@@ -6,17 +6,17 @@ from typing import Annotated, Any
 import numpy as np
 
 from loaderbench.contracts import Source
+from loaderbench.data.generated import Generated
 from loaderbench.errors import UsageError
 from loaderbench.host import chunks, map_over_cores
-from loaderbench.options import Configurable, option, values_of
-from loaderbench.plugins import code_digest, digest
+from loaderbench.options import option
 
 BYTES_A_PIXEL = 0.6
 SHAPES_AN_IMAGE = 14
 HUES = 3  # Classes share hues and shapes, so a model needs both to tell them apart.
 
 
-class Synthetic(Configurable):
+class Synthetic(Generated):
     """Generated JPEGs: coloured shapes on a grainy background. Needs no network."""
 
     samples: Annotated[
@@ -25,22 +25,16 @@ class Synthetic(Configurable):
     classes: Annotated[int, option("number of classes", ge=2, le=1000)] = 6
     width: Annotated[int, option("typical width, in pixels", ge=8, le=8000)] = 500
     height: Annotated[int, option("typical height, in pixels", ge=8, le=8000)] = 375
-    seed: Annotated[int, option("another seed gives other images", ge=0)] = 0
 
-    def folder(self, source: Source) -> Path:
-        """An ordinary image folder in the cache, written on first use."""
+    def __post_init__(self) -> None:
         if self.samples < self.classes:
             raise UsageError(f"synthetic: samples must be at least classes, {self.classes}.")
-        key = f"synthetic-{digest(values_of(self), code_digest(Synthetic))}"
-        label = f"synthetic data, {self.samples:,} samples"
-        source.cache.get(key, label, int, lambda folder: self._write(folder, source))
-        return source.cache.folder(key)
 
-    def _write(self, folder: Path, source: Source) -> int:
+    def write(self, folder: Path, source: Source) -> None:
         import cv2
 
         cv2.setNumThreads(0)
-        total = self.samples + max(self.classes, min(self.samples // 4, 2000))
+        total = self.samples + max(self.classes, self.validation_samples)
         each = max(4096, BYTES_A_PIXEL * self.width * self.height)
         source.cache.require_space(total * each, "The synthetic data")
         runs = chunks(total)
@@ -58,7 +52,6 @@ class Synthetic(Configurable):
 
         for done in map_over_cores(write, len(runs)):
             source.progress(f"{done:,} of {total:,} synthetic images")
-        return total
 
     def _draw(self, label: int, rng: np.random.Generator) -> Any:
         import cv2

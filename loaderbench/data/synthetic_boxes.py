@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from loaderbench.contracts import Source
-from loaderbench.data.annotations import Generated
+from loaderbench.data.generated import Generated
 from loaderbench.data.synthetic import BYTES_A_PIXEL
 from loaderbench.host import chunks, map_over_cores
 from loaderbench.options import option

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 
 from loaderbench.contracts import Source
-from loaderbench.data.annotations import Generated
+from loaderbench.data.generated import Generated
 from loaderbench.options import option
 
 PEOPLE = ("Anna", "Ben", "Clara", "David", "Emma", "Frank", "Grace", "Henry", "Iris", "Jack")

@@ -136,7 +136,7 @@ def test_a_class_only_in_validation_is_named(photos):
         ("~no-such-user/photos", "There is no folder or file"),
         ("{}/train/cat/1.jpg/below", "There is no folder or file"),
         ("{}/train/cat/1.jpg", "neither a folder nor a list"),
-        ("s3://bucket/photos", "Download the data first"),
+        ("gs://bucket/photos", "cannot read gs://"),
     ],
 )
 def test_a_wrong_location_is_explained(photos, read, location, message):

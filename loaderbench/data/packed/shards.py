@@ -63,7 +63,7 @@ class Shards(Reader):
             for member in tar:
                 if member.isfile() and _parts(member)[1] == self._label_extension:
                     labels[member] = self._read_label(tar, member)
-            _check_end(tar)
+            check_end(tar)
             samples = _samples(iter(tar))
         for sample in samples:
             # Chosen for each sample, since one may be a JPEG and the next a PNG.
@@ -91,6 +91,16 @@ class Shards(Reader):
             return _text(tar, member)
         value = _json(tar, member)
         return value.get(self._label.removeprefix("json.")) if isinstance(value, dict) else value
+
+
+def is_shard(file: Path) -> bool:
+    """Whether its images have labels beside them, which those in an archive of folders lack."""
+    try:
+        with tarfile.open(file) as tar:
+            samples = _samples(islice(tar, FILES_TO_CHOOSE_BY))
+    except Shards.errors:
+        return False
+    return any(0 < len(_images(sample)) < len(sample) for sample in samples)
 
 
 def _parts(member: tarfile.TarInfo) -> tuple[str, str]:
@@ -133,7 +143,7 @@ def _json(tar: tarfile.TarFile, member: tarfile.TarInfo) -> Any:
         raise UsageError(f"{member.name!r} is not JSON: {error}.") from None
 
 
-def _check_end(tar: tarfile.TarFile) -> None:
+def check_end(tar: tarfile.TarFile) -> None:
     """tarfile takes a damaged or missing header for the end, and would lose the rest in silence."""
     content = cast(IO[bytes], tar.fileobj)
     content.seek(tar.offset)
