@@ -65,7 +65,8 @@ class Server:
 
 
 @contextlib.contextmanager
-def running():
+def running(settings=None):
+    """`settings` are further variables for MinIO."""
     if not MINIO:
         raise FileNotFoundError(ABSENT)
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -88,7 +89,7 @@ def running():
         command = ["setpriv", "--pdeathsig", "KILL", MINIO, "server", "--quiet"]
         process = subprocess.Popen(
             [*command, "--address", address, f"{home}/data"],
-            env=variables,
+            env=variables | (settings or {}),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
         )
