@@ -5,8 +5,8 @@ from made_up import Planted
 from made_up_estimates import curve, estimate
 
 from loaderbench import records as r
-from loaderbench.analysis.grid import written
 from loaderbench.analysis.summary import summarise
+from loaderbench.specs import written
 
 
 def setting(name, rate, *, traits=None, entry=None, count=6000, **options):

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from loaderbench.analysis.grid import Point, described, ordered, reach, written
+from loaderbench.analysis.grid import Point, described, ordered, others, reach
 from loaderbench.analysis.ranking import probe_bias
 from loaderbench.analysis.stats import ALPHA, TIE, Estimate, exp, pooled
 
@@ -64,7 +64,7 @@ def _squares(points: Sequence[Point]) -> Iterator[tuple[tuple[str, str], Square]
     planes: dict[tuple[tuple[str, str], str, str], dict[tuple[str, str], Point]] = defaultdict(dict)
     for point in points:
         for pair in itertools.combinations(point.settings, 2):
-            plane = planes[pair, point.family, written(point.settings, without=pair)]
+            plane = planes[pair, point.family, others(point.settings, without=pair)]
             plane.setdefault((point.settings[pair[0]], point.settings[pair[1]]), point)
     for (pair, _, _), plane in planes.items():
         across, down = (_widest_first([place[n] for place in plane]) for n in (0, 1))
@@ -107,14 +107,14 @@ def _gains(pair: tuple[str, str], square: Square, alpha: float) -> Gains:
         Change(option, base.settings[option], both.settings[option], exp(gain))
         for option, gain in zip(pair, (one, other), strict=True)
     )
-    label = described(base.family, written(base.settings, without=pair))
+    label = described(base.family, others(base.settings, without=pair))
     return Gains(label, first, second, exp(joint), interaction.map(exp))
 
 
 def _half_width(table: list[list[float]], alpha: float, uneven: bool) -> float:
     """Within rounds, so drift cancels. The square's three contrasts share one variance."""
-    own, *others = (np.array(_CONTRASTS) @ table).tolist()
+    own, *rest = (np.array(_CONTRASTS) @ table).tolist()
     if uneven:  # One noisy corner would be counted three times over.
         return pooled([own]).half_width(len(own), alpha)
-    shared = pooled([own, *others]).half_width(len(own), alpha)
+    shared = pooled([own, *rest]).half_width(len(own), alpha)
     return max(shared, pooled([own]).half_width(len(own)))

@@ -1,6 +1,5 @@
 """Figures measured over a grid of options, be they a loader's or the workload's."""
 
-import json
 import math
 import re
 from collections import defaultdict
@@ -12,6 +11,7 @@ from loaderbench.analysis.ranking import costs
 from loaderbench.analysis.rows import Row
 from loaderbench.analysis.stats import Estimate
 from loaderbench.analysis.summary import Summary
+from loaderbench.specs import as_typed, written
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ def settings_of(specs: Sequence[str], options: Sequence[Mapping[str, Any]]) -> l
 
     An option that nobody typed, and that only follows from those that were, is no axis.
     """
-    texts = [{name: option_text(value) for name, value in each.items()} for each in options]
+    texts = [{name: as_typed(value) for name, value in each.items()} for each in options]
     names = dict.fromkeys(name for each in texts for name in each)
     varied = [name for name in names if len({each.get(name) for each in texts}) > 1]
     typed = dict.fromkeys(re.findall(r"[\[,]\s*(\w+)\s*=", "".join(specs)))
@@ -95,13 +95,9 @@ def settings_of(specs: Sequence[str], options: Sequence[Mapping[str, Any]]) -> l
     return [{name: each.get(name, "null") for name in chosen} for each in texts]
 
 
-def option_text(value: Any) -> str:
-    """As it is written in a spec."""
-    return value if isinstance(value, str) else json.dumps(value)
-
-
-def written(settings: Mapping[str, str], without: Sequence[str] = ()) -> str:
-    return ",".join(f"{name}={value}" for name, value in settings.items() if name not in without)
+def others(settings: Mapping[str, str], without: Sequence[str]) -> str:
+    """The rest of the settings, as they are written in a spec."""
+    return written({name: value for name, value in settings.items() if name not in without})
 
 
 def described(family: str, settings: str) -> str:
@@ -132,7 +128,7 @@ def axes(points: Sequence[Point]) -> list[Axis]:
         groups: dict[tuple[str, str], dict[str, Point]] = defaultdict(dict)
         for point in points:
             if option in point.settings:
-                key = point.family, written(point.settings, without=[option])
+                key = point.family, others(point.settings, without=[option])
                 groups[key].setdefault(point.settings[option], point)
         lines = [Line(*key, group) for key, group in groups.items() if len(group) > 1]
         if lines:

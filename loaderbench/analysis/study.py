@@ -13,6 +13,7 @@ from loaderbench.analysis.standings import standings
 from loaderbench.analysis.stats import ALPHA, TIE, Estimate, Versus, difference, exp, logs
 from loaderbench.analysis.summary import Summary
 from loaderbench.records import Result
+from loaderbench.specs import written
 
 
 class Standing(NamedTuple):
@@ -100,7 +101,7 @@ def _compared(summaries: list[Summary]) -> Study:
                 ranks[point] = Versus(versus.ratio, "not separated")
 
     def standing(point: grid.Point) -> Standing:
-        label = grid.described(point.family, grid.written(point.settings))
+        label = grid.described(point.family, written(point.settings))
         estimate = point.estimate if grid.is_shown(point.row) else None
         return Standing(point.summary, point.row, label, estimate, ranks.get(point))
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from loaderbench.analysis.grid import option_text, written
 from loaderbench.analysis.rows import Row
 from loaderbench.records import Entry, Result
 from loaderbench.report.document import Block, Code, Heading, Paragraph
 from loaderbench.report.sections.view import View
+from loaderbench.specs import as_typed, written
 
 _PROGRAM = """\
 {warning}from contextlib import closing
@@ -94,7 +94,7 @@ def _spec(entry: Entry) -> str:
 
     A plug-in's may be paths or secrets, which a result does not keep, so its spec is as typed.
     """
-    options = {name: option_text(value) for name, value in entry.options.items()}
+    options = {name: as_typed(value) for name, value in entry.options.items()}
     plain = all(re.fullmatch(r"[\w.+-]+", value) for value in options.values())
     if plain and ":" not in entry.name:
         return f"{entry.name}[{written(options)}]"
