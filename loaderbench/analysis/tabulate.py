@@ -34,6 +34,9 @@ POOLED = (
     "samples_to_target",
     "samples_per_s",
     "cpu_ms_per_sample",
+    "later_epoch_s",
+    "one_rank_samples_per_s",
+    "all_ranks_samples_per_s",
     "scaling_efficiency",
 )
 # These may be zero or negative, so their intervals are not taken on logarithms.

@@ -29,11 +29,12 @@ def findings(summary: Summary) -> Iterator[str]:
 def how_to_read(summary: Summary) -> str:
     plan = summary.result.plan
     assert plan.storage
+    by_size, by_request = plan.storage.usd_per_gb, plan.storage.usd_per_1000_requests
     covered = "a later epoch's" if plan.target is None else "the run's"
     return (
-        "The first epoch includes start-up, and any download. “Of cost” is the transfers' share of "
-        f"{covered} cost, at ${plan.storage.usd_per_gb:g} a GB and "
-        f"${plan.storage.usd_per_1000_requests:g} for 1,000 requests."
+        "The first epoch includes start-up, any download, and what was read ahead for the next. "
+        f"“Of cost” is the transfers' share of {covered} cost, at ${by_size:g} a GB and "
+        f"${by_request:g} for 1,000 requests."
     )
 
 
