@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from loaderbench.api.comparing import tune as tune
     from loaderbench.api.feeding import epochs as epochs
     from loaderbench.api.projecting import project as project
+    from loaderbench.api.scoring import score as score
     from loaderbench.contracts import Loader as Loader
     from loaderbench.contracts import Workload as Workload
     from loaderbench.errors import UsageError as UsageError
-    from loaderbench.logs.api import score as score
     from loaderbench.options import option as option
     from loaderbench.plugins import find_loader as find_loader
 
@@ -27,7 +27,7 @@ _HOMES = {
     "compare": "api.comparing",
     "load": "api.comparing",
     "tune": "api.comparing",
-    "score": "logs.api",
+    "score": "api.scoring",
     "project": "api.projecting",
     "Loader": "contracts",
     "Workload": "contracts",

@@ -52,11 +52,11 @@ def score(
     ] = False,
 ) -> None:
     """Time to accuracy, ATTMT and cost of runs made elsewhere."""
-    from loaderbench.logs import api
+    from loaderbench.api import scoring
     from loaderbench.report.console import make_console
     from loaderbench.report.logs import show
 
-    scores = api.score(**given_options(context))
+    scores = scoring.score(**given_options(context))
     if as_json:
         print(json.dumps(scores.to_dict()))
         return

@@ -8,9 +8,9 @@ import pytest
 from typer import Typer
 from typer.testing import CliRunner
 
+from loaderbench.api.scoring import score
 from loaderbench.cli import score as cli
 from loaderbench.errors import UsageError
-from loaderbench.logs.api import score
 
 # Verma et al., "Metrics for Machine Learning Workload Benchmarking", FastPath 2019.
 VERMA = [

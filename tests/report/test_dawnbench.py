@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 
 import loaderbench
 from loaderbench import records as r
+from loaderbench.api.scoring import score
 from loaderbench.cli.main import app
 from loaderbench.errors import UsageError
-from loaderbench.logs.api import score
 from loaderbench.report.dawnbench import make_entry
 from loaderbench.store import save_result
 
