@@ -52,5 +52,7 @@ def main() -> None:
     try:
         app(prog_name="loaderbench")
     except (UsageError, Interrupted) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        from loaderbench.run.privacy import without_secrets
+
+        print(without_secrets(f"Error: {error}"), file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -3,6 +3,7 @@
 import faulthandler
 import gc
 import os
+import re
 import signal
 import sys
 import threading
@@ -150,7 +151,7 @@ def _cause(error: BaseException | None) -> str:
         return str(error)
     lines = str(error).strip().splitlines() or [""]
     if "Original Traceback" in str(error):  # A DataLoader raises its worker's error again.
-        return lines[-1]
+        return next((line for line in lines[::-1] if re.match(r"[\w.]+: ", line)), lines[-1])
     return f"{type(error).__name__}: {lines[0]}".rstrip(": ")
 
 

@@ -26,13 +26,18 @@ _SHARED = ("/dev/", "/proc/", "/sys/")
 _ANONYMOUS = {"root", "user", "admin", "runner", "ubuntu", "localhost", "test", "data", "torch"}
 
 
-def public(text: str) -> str:
+def without_secrets(text: str) -> str:
+    """For the screen, which is often a CI log."""
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name) and len(value) >= 8:
             text = text.replace(value, "***")
     text = _URL_QUERY.sub(r"\1", text)
     text = _SECRET_SETTING.sub(r"\1***", text)
-    text = _URL_USER.sub("", text)
+    return _URL_USER.sub("", text)
+
+
+def public(text: str) -> str:
+    text = without_secrets(text)
     text = _PATH.sub(lambda match: match[0] if match[0].startswith(_SHARED) else "", text)
     for name, stand_in in _identities().items():
         text = re.sub(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", stand_in, text)

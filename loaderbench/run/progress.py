@@ -12,6 +12,7 @@ from rich.live import Live
 from rich.text import Text
 
 from loaderbench.jobs.launch import Observer
+from loaderbench.run.privacy import without_secrets
 
 
 class Progress(Observer):
@@ -44,11 +45,11 @@ class Progress(Observer):
         self._live.stop()
 
     def say(self, text: str) -> None:
-        self._console.print(Text(text))
+        self._console.print(Text(without_secrets(text)))
 
     def stage(self, text: str, to_come: Iterable[Hashable] = ()) -> None:
         """`to_come` names this task and the later ones, as `timed` knows them."""
-        self._stage, self._detail, self._drawn = text, "", 0.0
+        self._stage, self._detail, self._drawn = without_secrets(text), "", 0.0
         means = {task: statistics.fmean(times) for task, times in self._durations.items()}
         typical = statistics.median(means.values()) if means else 0
         left_s = sum(means.get(task, typical) for task in to_come)
