@@ -113,6 +113,21 @@ def _wait_for(server, process):
     raise RuntimeError(f"MinIO did not start; its exit status is {process.returncode}")
 
 
+def client_of(door, access_key=None):
+    """A gateway's client. It does not retry, so whatever it survives is the gateway's doing."""
+    import boto3
+    from botocore.config import Config
+
+    given = door.variables
+    keys = (access_key or given["AWS_ACCESS_KEY_ID"], given["AWS_SECRET_ACCESS_KEY"])
+    config = Config(retries={"total_max_attempts": 1}, proxies={})
+    return boto3.Session(*keys).client("s3", endpoint_url=given["AWS_ENDPOINT_URL"], config=config)
+
+
+def get(client, key, **more):
+    return client.get_object(Bucket="bucket", Key=key, **more)["Body"].read()
+
+
 @pytest.fixture(scope="session")
 def s3():
     if not MINIO:

@@ -1,12 +1,14 @@
 """`--data` as a URL: fetched into the cache, under a key that changes when the source does."""
 
+import contextlib
 import re
-import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import requests
+from requests.adapters import HTTPAdapter, Retry
 
 from loaderbench import units
 from loaderbench.contracts import Source
@@ -20,9 +22,14 @@ from loaderbench.errors import UsageError
 from loaderbench.plugins import digest
 from loaderbench.storage.account import explained, open_bucket
 from loaderbench.storage.address import split_url
-from loaderbench.storage.session import PAUSES_S, PIECE_BYTES, RETRIED, SILENCE_TIMEOUT_S, Session
-from loaderbench.storage.signing import is_plain
-from loaderbench.storage.transfer import Stored, fetch_objects, list_objects
+from loaderbench.storage.names import is_plain
+from loaderbench.storage.transfer import PIECE_BYTES, Stored, fetch_objects, list_objects
+
+if TYPE_CHECKING:
+    from obstore.store import S3Store
+
+RETRIES = 5
+BACKOFF_S = 0.2
 
 # What signs an address at AWS, Google and Azure. It changes while the file stays the same.
 _SIGNING = re.compile(
@@ -63,31 +70,33 @@ def _cached(name: str, state: object, fetch: Callable[[Path], Path], source: Sou
 def _from_bucket(url: str, source: Source) -> tuple[str, Path]:
     bucket, path = split_url(url, "--data")
     name, prefix = printable(path.rpartition("/")[2] or bucket), f"{path}/".lstrip("/")
-    session = open_bucket(bucket, prefix, public=True)
+    account = open_bucket(bucket, prefix, public=True)
     with explained(f"Cannot fetch {url}"):
-        listed = list_objects(session, prefix, lambda: source.progress(f"listing {name}"))
+        store = account.store()
+        listed = list_objects(store, path, lambda: source.progress(f"listing {name}"))
         tree = _files_among(listed)
-        objects = tree or {name: _one_object(session, path, url)}
+        objects = tree or {name: _one_object(store, path, url)}
         size_bytes = sum(stored.size_bytes for stored in objects.values())
         doing = f"downloading {name}: {units.size(size_bytes)}"
 
         def fetch(folder: Path) -> Path:
             source.cache.require_space(size_bytes + 4096 * len(objects), name)
             files = {folder / file: stored for file, stored in objects.items()}
-            fetch_objects(session, files, lambda: source.progress(doing))
+            fetch_objects(store, files, lambda: source.progress(doing))
             return folder if tree else folder / name
 
-        state = (session.endpoint.host, bucket, list(objects.values()))
+        state = (account.endpoint, bucket, list(objects.values()))
         return name, _cached(name, state, fetch, source)
 
 
 def _files_among(listed: dict[str, Stored]) -> dict[str, Stored]:
     """Without the empty objects by which consoles and Hadoop mark folders."""
-    folders = {name.rpartition("/")[0] for name in listed}
+    parents = {Path(name).parent for name in listed}
+    folders = {str(folder) for parent in parents for folder in (parent, *parent.parents)}
     files = {
         name: stored
         for name, stored in listed.items()
-        if stored.size_bytes or not (name in folders or stored.name.endswith(("/", "_$folder$")))
+        if stored.size_bytes or not (name in folders or name.endswith("_$folder$"))
     }
     for name, stored in files.items():
         if not is_plain(name):
@@ -95,11 +104,11 @@ def _files_among(listed: dict[str, Stored]) -> dict[str, Stored]:
     return files
 
 
-def _one_object(session: Session, path: str, url: str) -> Stored:
-    if not path or (reply := session.send("HEAD", path).wait()).status == 404:
-        raise UsageError(f"There is no folder or file {url}. An address takes no pattern.")
-    headers = reply.check().headers
-    return Stored(path, int(headers["content-length"]), headers.get("etag", "").strip('"'))
+def _one_object(store: "S3Store", path: str, url: str) -> Stored:
+    with contextlib.suppress(FileNotFoundError):
+        if path:
+            return Stored.of(store.head(path))
+    raise UsageError(f"There is no folder or file {url}. An address takes no pattern.")
 
 
 def _from_web(url: str, source: Source) -> tuple[str, Path]:
@@ -129,15 +138,14 @@ def _from_web(url: str, source: Source) -> tuple[str, Path]:
 
 
 def _get(url: str, headers: dict[str, str]) -> requests.Response:
+    busy = (429, 500, 502, 503, 504)
+    retry = Retry(RETRIES, backoff_factor=BACKOFF_S, status_forcelist=busy, raise_on_status=False)
+    session = requests.Session()
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(max_retries=retry))
     headers = headers | {"accept-encoding": "identity"}
-    for pause_s in (*PAUSES_S[:5], None):
-        answer = requests.get(url, headers=headers, stream=True, timeout=SILENCE_TIMEOUT_S)
-        if answer.ok:
-            break
-        answer.close()
-        if answer.status_code not in RETRIED or pause_s is None:
-            answer.raise_for_status()
-        time.sleep(pause_s or 0)
+    answer = session.get(url, headers=headers, stream=True, timeout=30)
+    answer.raise_for_status()
     return answer
 
 
@@ -145,9 +153,9 @@ def _download(url: str, path: Path, version: dict[str, str], source: Source) -> 
     """Goes on from where a connection was lost, if the server allows it."""
     size = version["content-length"]
     source.cache.require_space(int(size) if size.isdecimal() else 0, path.name)
-    pauses_s, resumable = list(PAUSES_S[:5]), False
+    resumable = False
     with path.open("wb") as file:
-        while True:
+        for attempts_left in range(RETRIES, -1, -1):
             try:
                 with _get(url, {"range": f"bytes={file.tell()}-"} if resumable else {}) as answer:
                     if any(answer.headers.get(key, "") != version[key] for key in _VERSION[:2]):
@@ -162,6 +170,5 @@ def _download(url: str, path: Path, version: dict[str, str], source: Source) -> 
                     raise requests.exceptions.ChunkedEncodingError
                 return
             except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
-                if not pauses_s:
+                if not attempts_left:
                     raise
-                time.sleep(pauses_s.pop(0))

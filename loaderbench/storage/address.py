@@ -11,7 +11,7 @@ from loaderbench import specs
 from loaderbench.errors import UsageError
 from loaderbench.options import Configurable, configure, option, values_of
 from loaderbench.records import Storage
-from loaderbench.storage.signing import is_plain
+from loaderbench.storage.names import is_plain
 
 FORM = "s3://bucket/prefix"
 

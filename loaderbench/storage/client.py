@@ -1,79 +1,101 @@
-"""Plain reads of `s3://` addresses, for libraries that have no S3 client of their own.
+"""Plain reads of `s3://` addresses through obstore, for libraries that have no S3 client.
 
-Safe in any thread and after a fork, and leaves no thread behind. A read is retried and resumed,
-and gives every byte or raises OSError. The endpoint and the keys come from the AWS variables.
+A read is retried and resumed, and gives every byte or raises. The endpoint and the keys come from
+the AWS variables. Any thread may read, but obstore cannot run in a fork of a process that has.
 """
 
-import io
+from __future__ import annotations
+
+import asyncio
 import os
+import threading
 from collections import deque
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from loaderbench.contracts import Copy
-from loaderbench.storage.session import PIECE_BYTES, Reply, Session
-from loaderbench.storage.signing import Keys, endpoint_of
 from loaderbench.storage.transfer import Progress, fetch_objects, list_objects
 
-IN_FLIGHT = 64  # requests of one call
+if TYPE_CHECKING:
+    from obstore.store import ClientConfig, S3Store
+
+IN_FLIGHT = 64  # reads that one caller should have under way
+THREAD = "loaderbench-s3"
+
+_starting = threading.Lock()
 
 
 def import_client() -> None:
-    """Import what the first read would, before the clock starts."""
-    import_module("encodings.idna")
+    """Before the clock starts. It is safe to fork after this."""
+    import_module("obstore.store")
+
+
+def begin(url: str, span: range | None = None) -> Callable[[], bytes]:
+    """Start to read an object, or a span of it. The function waits for the bytes.
+
+    A span may reach past the object's end, but must start within it.
+    """
+    with _starting:
+        loop, (store, name) = _loop(), _locate(url)
+    return asyncio.run_coroutine_threadsafe(_get(store, name, span), loop).result
 
 
 def read(url: str) -> bytes:
-    return read_many([url])[0]
+    return begin(url)()
 
 
 def read_many(urls: Iterable[str]) -> list[bytes]:
-    """Requests go out ahead, each on its own connection, so that their waits overlap."""
-    under_way: deque[Reply] = deque()
+    under_way: deque[Callable[[], bytes]] = deque()
     contents = []
     for url in urls:
         if len(under_way) == IN_FLIGHT:
-            contents.append(under_way.popleft().readall())
-        under_way.append(_get(url))
-    return contents + [reply.readall() for reply in under_way]
-
-
-def open_stream(url: str) -> io.BufferedReader:
-    """Returns at once. The kernel reads ahead, so opening the next file early hides its wait."""
-    return io.BufferedReader(_get(url), PIECE_BYTES)
+            contents.append(under_way.popleft()())
+        under_way.append(begin(url))
+    return contents + [finish() for finish in under_way]
 
 
 def download(copy: Copy, folder: Path, progress: Progress) -> None:
-    session, prefix = _locate(copy.location)
-    stored = list_objects(session, f"{prefix}/", progress)
+    store, prefix = _locate(copy.location)
+    stored = list_objects(store, prefix, progress)
     if missing := next((file for file in copy.files if file not in stored), None):
         raise FileNotFoundError(f"{copy.location} has lost {missing}. Run again to upload it.")
-    fetch_objects(session, {folder / file: stored[file] for file in copy.files}, progress)
+    fetch_objects(store, {folder / file: stored[file] for file in copy.files}, progress)
 
 
-def _get(url: str) -> Reply:
-    session, name = _locate(url)
-    return session.send("GET", name)
+async def _get(store: S3Store, name: str, span: range | None) -> bytes:
+    if span is None:
+        return (await (await store.get_async(name)).bytes_async()).to_bytes()
+    return (await store.get_range_async(name, start=span.start, end=span.stop)).to_bytes()
 
 
-def _locate(url: str) -> tuple[Session, str]:
+def _locate(url: str) -> tuple[S3Store, str]:
+    if _first_reader() != os.getpid():  # It would wait for ever on its parent's threads.
+        raise RuntimeError("obstore cannot read in a fork of a process that has already used it")
     bucket, _, name = url.removeprefix("s3://").partition("/")
-    if not url.startswith("s3://") or not name:
-        raise ValueError(f"{url} is not of the form s3://bucket/name")
-    server = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    return _session(os.getpid(), server, bucket), name
+    return _store(bucket), name
 
 
-@lru_cache(maxsize=8)
-def _session(pid: int, server: str | None, bucket: str) -> Session:
-    """One a process, since a forked worker must not use its parent's connections."""
-    variables = os.environ
-    keys = Keys(
-        variables["AWS_ACCESS_KEY_ID"],
-        variables["AWS_SECRET_ACCESS_KEY"],
-        variables.get("AWS_SESSION_TOKEN"),
-    )
-    region = variables.get("AWS_REGION", "us-east-1")
-    return Session(endpoint_of(bucket, server, region), lambda: keys)
+@cache
+def _first_reader() -> int:
+    return os.getpid()
+
+
+@cache
+def _store(bucket: str) -> S3Store:
+    from obstore.store import S3Store
+
+    # Its default gives a whole read 30 s, which a capped line may not allow.
+    options: ClientConfig = {"allow_http": True, "timeout": "1h", "read_timeout": "2m"}
+    return S3Store(bucket, client_options=options)
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    # Or each of a loader's workers would start a thread for every core.
+    os.environ.setdefault("TOKIO_WORKER_THREADS", "1")
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=THREAD, daemon=True).start()
+    return loop

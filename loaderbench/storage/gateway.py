@@ -15,15 +15,16 @@ from typing import NamedTuple, Self
 
 import msgspec
 import psutil
+from msgspec.structs import replace
 
 from loaderbench.errors import UsageError
 from loaderbench.host import usable_cores
 from loaderbench.storage.account import open_bucket
 from loaderbench.storage.address import Bucket
-from loaderbench.storage.relay import Counters, Orders
+from loaderbench.storage.counters import Counters, Orders
 
-CORES_A_PROCESS = 4
-MAX_PROCESSES = 16
+CORES_A_PROCESS = 3
+MAX_PROCESSES = 32
 RENEW_KEYS_S = 60.0
 
 _WITHHELD = ("AWS_", "S3_", "BOTO_", "FSSPEC_S3")
@@ -47,26 +48,34 @@ class Gateway:
 
     def __enter__(self) -> Self:
         bucket = self._bucket
-        self._session = open_bucket(bucket.name, bucket.own_prefix)
-        with contextlib.ExitStack() as stack, socket.socket() as listener:
-            listener.bind(("127.0.0.1", 0))
-            listener.listen(4096)
+        self._account = account = open_bucket(bucket.name, bucket.own_prefix)
+        with contextlib.ExitStack() as stack, contextlib.ExitStack() as opened:
+            # A socket each, on one port, so that the kernel spreads connections evenly.
+            listeners, port = [], 0
+            for _ in range(self.processes):
+                listener = socket.create_server(("127.0.0.1", port), reuse_port=self.processes > 1)
+                listeners.append(opened.enter_context(listener).fileno())
+                port = listener.getsockname()[1]
             counters = Counters.create(self.processes)
             stack.callback(os.close, counters)
             self._counters = Counters(counters)
-            self._orders = Orders(
-                listener.fileno(),
-                counters,
-                0,
-                secrets.token_hex(16).upper(),
-                bucket.name,
-                bucket.own_prefix,
-                bucket.latency_ms / 1000,
-                bucket.mb_per_s and bucket.mb_per_s * 1e6,
-                self._session.endpoint,
-                None,
+            first = Orders(
+                listener=listeners[0],
+                counters=counters,
+                slot=0,
+                access_key=secrets.token_hex(16).upper(),
+                bucket=bucket.name,
+                own_prefix=bucket.own_prefix,
+                latency_s=bucket.latency_ms / 1000,
+                bytes_per_s=bucket.mb_per_s and bucket.mb_per_s * 1e6,
+                endpoint=account.endpoint,
+                region=account.region,
+                ca_bundle=account.ca_bundle,
+                proxy=account.proxy,
+                keys=account.keys(),
             )
-            self.variables = _variables(listener.getsockname()[1], self._orders)
+            self._orders = [replace(first, listener=fd, slot=n) for n, fd in enumerate(listeners)]
+            self.variables = _variables(port, first)
             stack.callback(self._end_children)
             self._start_children()
             renewal = threading.Thread(target=self._renew_keys, daemon=True)
@@ -86,14 +95,14 @@ class Gateway:
 
     def _start_children(self) -> None:
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-        for _ in range(self.processes):
+        for orders in self._orders:
             child = subprocess.Popen(
                 [sys.executable, "-P", "-m", "loaderbench.storage.relay"],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=self.variables,
-                pass_fds=(self._orders.listener, self._orders.counters),
+                pass_fds=(orders.listener, orders.counters),
                 start_new_session=True,  # Ctrl-C is for loaderbench, which then ends this.
             )
             self._children.append(child)
@@ -104,10 +113,10 @@ class Gateway:
             raise RuntimeError("The gateway to the bucket did not start.")
 
     def _send_orders(self) -> None:
-        orders = self._orders._replace(keys=self._session.keys())
-        for slot, child in enumerate(self._children):
+        keys = self._account.keys()
+        for orders, child in zip(self._orders, self._children, strict=True):
             if child.stdin:
-                child.stdin.write(msgspec.json.encode(orders._replace(slot=slot)) + b"\n")
+                child.stdin.write(msgspec.json.encode(replace(orders, keys=keys)) + b"\n")
 
     def _renew_keys(self) -> None:
         while not self._closing.wait(RENEW_KEYS_S):
@@ -126,7 +135,7 @@ def _variables(port: int, orders: Orders) -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.upper().startswith(_WITHHELD) and name.lower() not in _PROXIES
     }
-    url, region = f"http://127.0.0.1:{port}", orders.endpoint.region
+    url, region = f"http://127.0.0.1:{port}", orders.region
     return kept | {
         "AWS_ACCESS_KEY_ID": orders.access_key,
         "AWS_SECRET_ACCESS_KEY": secrets.token_hex(20),

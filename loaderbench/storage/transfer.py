@@ -1,21 +1,24 @@
 """Many objects at once: listing them, spreading work over threads, and downloading."""
 
+from __future__ import annotations
+
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import NamedTuple, TypeVar
-from urllib.parse import unquote_plus
-from xml.etree import ElementTree
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
-from loaderbench.storage.session import PIECE_BYTES, Session
+if TYPE_CHECKING:
+    from obstore import ObjectMeta
+    from obstore.store import S3Store
 
 T = TypeVar("T")
 Progress = Callable[[], None]
 
 THREADS = 32
 PART_BYTES = 8 * 2**20
+PIECE_BYTES = 2**18
 
 
 class Stored(NamedTuple):
@@ -23,33 +26,19 @@ class Stored(NamedTuple):
     size_bytes: int
     etag: str
 
-
-def parsed(document: bytes) -> ElementTree.Element:
-    try:
-        return ElementTree.fromstring(document)
-    except ElementTree.ParseError:
-        raise ConnectionError("the answer is not that of an S3 server") from None
+    @classmethod
+    def of(cls, meta: ObjectMeta) -> Self:
+        return cls(meta["path"], meta["size"], (meta["e_tag"] or "").strip('"'))
 
 
-def list_objects(session: Session, prefix: str, progress: Progress) -> dict[str, Stored]:
-    """By the rest of their names after `prefix`."""
-    query = {"list-type": "2", "prefix": prefix, "encoding-type": "url"}
-    found = {}
-    while True:
-        page = parsed(session.send("GET", "", query).check().document)
-        encoded = page.findtext("{*}EncodingType") == "url"
-        for entry in page.iterfind("{*}Contents"):
-            name, size, etag = (
-                entry.findtext(f"{{*}}{tag}", "") for tag in ("Key", "Size", "ETag")
-            )
-            name = unquote_plus(name) if encoded else name
-            found[name.removeprefix(prefix)] = Stored(name, int(size), etag.strip('"'))
+def list_objects(store: S3Store, folder: str, progress: Progress) -> dict[str, Stored]:
+    """By their names within `folder`."""
+    found, prefix = {}, f"{folder}/".lstrip("/")
+    for page in store.list(folder or None, chunk_size=1000):
+        inside = (Stored.of(meta) for meta in page if meta["path"].startswith(prefix))
+        found |= {stored.name.removeprefix(prefix): stored for stored in inside}
         progress()
-        if page.findtext("{*}IsTruncated") != "true":
-            return found
-        if not (token := page.findtext("{*}NextContinuationToken")):
-            raise ConnectionError("the server cut a listing short")
-        query["continuation-token"] = token
+    return found
 
 
 def in_threads(
@@ -85,7 +74,7 @@ def in_threads(
             stopped.set()
 
 
-def fetch_objects(session: Session, files: Mapping[Path, Stored], progress: Progress) -> None:
+def fetch_objects(store: S3Store, files: Mapping[Path, Stored], progress: Progress) -> None:
     def parts() -> Iterator[tuple[Path, int]]:
         for file, stored in files.items():
             yield from ((file, start) for start in range(0, stored.size_bytes or 1, PART_BYTES))
@@ -93,19 +82,14 @@ def fetch_objects(session: Session, files: Mapping[Path, Stored], progress: Prog
     def fetch(part: tuple[Path, int], beat: Progress) -> None:
         file, start = part
         name, size, etag = files[file]
-        end = min(size, start + PART_BYTES)
         file.parent.mkdir(parents=True, exist_ok=True)
         with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as target:
-            if not size:
-                return
-            target.seek(start)
-            headers = {"range": f"bytes={start}-{end - 1}", "if-match": f'"{etag}"'}
-            piece = memoryview(bytearray(min(size, PIECE_BYTES)))
-            with session.send("GET", name, headers=headers) as reply:
-                if reply.check().left != end - start:
-                    raise ConnectionError(f"the server sent another part of {name} than was asked")
-                while count := reply.readinto(piece):
-                    target.write(piece[:count])
+            if size:
+                target.seek(start)
+                span = (start, min(size, start + PART_BYTES))
+                found = store.get(name, options={"range": span, "if_match": f'"{etag}"'})
+                for piece in found.stream(PIECE_BYTES):
+                    target.write(piece)
                     beat()
 
     in_threads(fetch, parts(), progress)

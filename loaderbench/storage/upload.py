@@ -1,29 +1,25 @@
 """Putting a copy into the bucket, under a name that its contents decide."""
 
-import base64
+from __future__ import annotations
+
 import contextlib
 import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from xml.sax.saxutils import escape
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from loaderbench.data.cache import files_in
 from loaderbench.storage.account import explained, open_bucket
 from loaderbench.storage.address import Bucket
-from loaderbench.storage.session import NOTHING, Reply, Session
-from loaderbench.storage.signing import is_plain
-from loaderbench.storage.transfer import (
-    PART_BYTES,
-    Progress,
-    Stored,
-    in_threads,
-    list_objects,
-    parsed,
-)
+from loaderbench.storage.names import is_plain
+from loaderbench.storage.transfer import PART_BYTES, Progress, Stored, in_threads, list_objects
+
+if TYPE_CHECKING:
+    from obstore.store import S3Store
 
 MAX_PARTS = 10_000  # S3's limit
 PARTS_AT_ONCE = 8  # of one file
@@ -66,12 +62,12 @@ def upload(bucket: Bucket, folder: Path, key: str, progress: Progress) -> str:
     """
     if not is_plain(key):
         raise ValueError(f"{key!r} cannot name an upload")
-    session = open_bucket(bucket.name, bucket.own_prefix)
+    account = open_bucket(bucket.name, bucket.own_prefix)
     with explained(f"Cannot upload to {bucket.url}"):
         files = _summed(folder, progress)
         contents = msgspec.json.encode([(ascii(file.name), file.etag) for file in files])
         place = f"{bucket.own_prefix}{key}-{hashlib.sha256(contents).hexdigest()[:16]}"
-        _mirror(session, files, place, progress)
+        _mirror(account.store(), files, place, progress)
     return f"s3://{bucket.name}/{place}"
 
 
@@ -91,14 +87,14 @@ def _summed(folder: Path, progress: Progress) -> list[_File]:
     return files
 
 
-def _mirror(session: Session, files: list[_File], place: str, progress: Progress) -> None:
+def _mirror(store: S3Store, files: list[_File], place: str, progress: Progress) -> None:
     # An encrypted bucket's ETags are not checksums, so those are noted beside the upload.
     notes = f"{place}.etags.json"
-    stored = list_objects(session, f"{place}/", progress)
-    noted = _noted_etags(session, notes) if stored else {}
+    stored = list_objects(store, place, progress)
+    noted = _noted_etags(store, notes) if stored else {}
 
     def send(file: _File, beat: Progress) -> None:
-        if (etag := _send(session, file, f"{place}/{file.name}", beat)) != file.etag:
+        if (etag := _send(store, file, f"{place}/{file.name}", beat)) != file.etag:
             noted[file.name] = etag
 
     def intact(file: _File) -> bool:
@@ -107,58 +103,39 @@ def _mirror(session: Session, files: list[_File], place: str, progress: Progress
         return found.size_bytes == file.size_bytes and found.etag in expected
 
     # A library that lists its folder would read these too.
-    strays = [stored[name].name for name in stored.keys() - {file.name for file in files}]
-    for stray in strays:
-        if stray.startswith(f"{place}/") and is_plain(stray.removesuffix("/")):
-            session.send("DELETE", stray).check()
+    for stray in stored.keys() - {file.name for file in files}:
+        if is_plain(stray):
+            store.delete(f"{place}/{stray}")
     lacking = [file for file in files if not intact(file)]
     in_threads(send, (file for file in lacking if len(file.digests) == 1), progress)
     in_threads(send, (file for file in lacking if len(file.digests) > 1), progress, 3)
     if lacking and noted:
-        session.send("PUT", notes, body=msgspec.json.encode(noted)).check()
+        store.put(notes, msgspec.json.encode(noted))
 
 
-def _noted_etags(session: Session, name: str) -> dict[str, str]:
-    reply = session.send("GET", name).wait()
-    with contextlib.suppress(msgspec.DecodeError):
-        if reply.status == 200:
-            return msgspec.json.decode(reply.readall(), type=dict[str, str])
+def _noted_etags(store: S3Store, name: str) -> dict[str, str]:
+    with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
+        return msgspec.json.decode(store.get(name).bytes().to_bytes(), type=dict[str, str])
     return {}
 
 
-def _send(session: Session, file: _File, name: str, progress: Progress) -> str:
+def _send(store: S3Store, file: _File, name: str, progress: Progress) -> str:
     """Returns the object's ETag. It appears whole or not at all."""
 
-    def put(index: int, query: dict[str, str]) -> str:
-        # The server checks this, so neither the network nor a change to the file goes unseen.
-        headers = {"content-md5": base64.b64encode(file.digests[index]).decode()}
-        reply = session.send("PUT", name, query, headers, file.part(index))
-        return reply.check().headers.get("etag", "").strip('"')
+    def parts() -> Iterator[bytes]:
+        for index in range(len(file.digests)):
+            progress()
+            yield file.part(index)
 
-    if len(file.digests) == 1:
-        return put(0, {})
-    begun = {"uploadId": _field(session.send("POST", name, {"uploads": ""}), "UploadId")}
-    parts = [""] * len(file.digests)
-
-    def put_part(index: int, beat: Progress) -> None:
-        etag = escape(put(index, begun | {"partNumber": str(index + 1)}))
-        parts[index] = f'<Part><PartNumber>{index + 1}</PartNumber><ETag>"{etag}"</ETag></Part>'
-
-    try:
-        in_threads(put_part, range(len(parts)), progress, PARTS_AT_ONCE)
-        listed = f"<CompleteMultipartUpload>{''.join(parts)}</CompleteMultipartUpload>".encode()
-        return _field(session.send("POST", name, begun, NOTHING, listed), "ETag").strip('"')
-    except BaseException:
-        with contextlib.suppress(OSError):  # Parts that are left behind are billed.
-            session.send("DELETE", name, begun).wait()
-        raise
-
-
-def _field(reply: Reply, tag: str) -> str:
-    # Joining the parts can fail after S3 has answered 200.
-    if not (text := parsed(reply.check().document.strip()).findtext(f"{{*}}{tag}")):
-        raise OSError("the server could not complete an upload in parts. Run again to resume")
-    return text
+    whole = len(file.digests) == 1
+    done = store.put(
+        name,
+        file.part(0) if whole else parts(),
+        use_multipart=not whole,
+        chunk_size=file.part_bytes,
+        max_concurrency=PARTS_AT_ONCE,
+    )
+    return (done["e_tag"] or "").strip('"')
 
 
 def _md5(data: bytes) -> bytes:

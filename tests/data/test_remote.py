@@ -42,7 +42,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def web(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(remote, "PAUSES_S", (0,) * 5)
+    monkeypatch.setattr(remote, "BACKOFF_S", 0)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.faults, server.sent, server.resumes = {}, [], [], True
         server.url = f"http://me:hush@127.0.0.1:{server.server_port}"
@@ -94,11 +94,14 @@ def test_one_object_can_be_a_shard_with_options(bucket, photos, read, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["../escaped.jpg", "/escaped.jpg", "cat/../../escaped.jpg"])
-def test_an_object_cannot_be_written_outside_its_folder(bucket, read, monkeypatch, name):
+def test_an_object_cannot_be_written_outside_its_folder(bucket, web, read, monkeypatch, name):
     # AWS allows such names, and MinIO does not.
-    listed = {name: remote.Stored(f"p/{name}", 1, "etag")}
-    monkeypatch.setattr(remote, "list_objects", lambda *_: listed)
-    with pytest.raises(UsageError, match="cannot be a file in a folder"):
+    web.files["/bucket"] = web.files["/bucket/"] = (
+        f"<ListBucketResult><Name>bucket</Name><Contents><Key>p/{name}</Key><Size>1</Size>"
+        "<LastModified>2020-01-01T00:00:00Z</LastModified></Contents></ListBucketResult>"
+    ).encode()
+    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", f"http://127.0.0.1:{web.server_port}")
+    with pytest.raises(UsageError, match=r"Cannot fetch.*escaped\.jpg"):
         read("s3://bucket/p")
 
 

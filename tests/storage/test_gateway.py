@@ -5,15 +5,15 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import boto3
 import psutil
 import pytest
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from driving import wait_for
 from msgspec.structs import replace
+from s3_server import client_of, get
 
 from loaderbench.storage import gateway
+from loaderbench.storage.account import Account
 from loaderbench.storage.gateway import Gateway
 
 
@@ -26,18 +26,6 @@ def place(s3, bucket, files):
 @pytest.fixture(autouse=True)
 def two_processes(monkeypatch):
     monkeypatch.setattr(gateway, "usable_cores", lambda: 2 * gateway.CORES_A_PROCESS)
-
-
-def client_of(door, access_key=None):
-    """It does not retry, so whatever it survives is the gateway's doing."""
-    given = door.variables
-    keys = (access_key or given["AWS_ACCESS_KEY_ID"], given["AWS_SECRET_ACCESS_KEY"])
-    config = Config(retries={"total_max_attempts": 1}, proxies={})
-    return boto3.Session(*keys).client("s3", endpoint_url=given["AWS_ENDPOINT_URL"], config=config)
-
-
-def get(client, key, **more):
-    return client.get_object(Bucket="bucket", Key=key, **more)["Body"].read()
 
 
 def test_faults_are_hidden_and_what_the_bucket_sent_is_counted(bucket, proxy, place, files):
@@ -112,9 +100,9 @@ def test_renewed_keys_reach_a_running_gateway(bucket, place, monkeypatch):
             return "hush" not in str(error.response)
 
     with Gateway(bucket) as door:
-        client, keys = client_of(door), door._session.keys()
+        client = client_of(door)
         assert not is_refused()
-        door._session.keys = lambda: keys._replace(access="hush")
+        monkeypatch.setattr(Account, "keys", lambda _: ("hush", "hush", None))
         wait_for(is_refused)
 
 

@@ -9,17 +9,19 @@ from concurrent.futures import ThreadPoolExecutor
 import boto3
 import pytest
 import s3_server
+from s3_server import client_of, get
 
 from loaderbench.errors import UsageError
 from loaderbench.storage import account
 from loaderbench.storage.address import parse_bucket
+from loaderbench.storage.gateway import Gateway
 from loaderbench.storage.transfer import PART_BYTES
 from loaderbench.storage.upload import check_bucket, upload
 
 
 @pytest.fixture(autouse=True)
-def no_pauses(monkeypatch):
-    monkeypatch.setattr(account, "PAUSES_S", (0, 0, 0))
+def few_retries(monkeypatch):
+    monkeypatch.setattr(account, "RETRIES", 2)
 
 
 def put(bucket, folder):
@@ -98,7 +100,7 @@ def test_a_missing_bucket_server_or_extra_is_named(bucket, aws, monkeypatch):
         deaf.bind(("127.0.0.1", 0))
         aws(AWS_ENDPOINT_URL_S3=f"http://127.0.0.1:{deaf.getsockname()[1]}")
         check_bucket(bucket)
-    monkeypatch.setitem(sys.modules, "botocore.session", None)
+    monkeypatch.setitem(sys.modules, "obstore", None)
     with pytest.raises(UsageError, match=r"loaderbench\[s3\]"):
         check_bucket(bucket)
 
@@ -107,9 +109,13 @@ def test_a_profile_with_a_session_token_works_over_tls(s3, bucket, aws, proxy, f
     sts = boto3.Session().client("sts", endpoint_url=s3.endpoint)
     role = sts.assume_role(RoleArn="arn:minio:iam:::role/any", RoleSessionName="test")
     keys, pem = role["Credentials"], str(tmp_path / "server.pem")
-    words = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=s3 -addext"
-    words = [*words.split(), "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem]
-    subprocess.run(words, check=True, capture_output=True)
+    ca, make = str(tmp_path / "ca.pem"), "openssl req -x509 -newkey rsa:2048 -nodes"
+    leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false"
+    for words in (
+        f"{make} -subj /CN=ca -keyout ca.key -out ca.pem",
+        f"{make} -subj /CN=s3 -keyout server.pem -out server.pem -CA ca.pem -CAkey ca.key {leaf}",
+    ):
+        subprocess.run(words.split(), cwd=tmp_path, check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(pem)
     proxy.get_request = lambda: (context.wrap_socket(proxy.socket.accept()[0], True), None)
@@ -123,9 +129,13 @@ def test_a_profile_with_a_session_token_works_over_tls(s3, bucket, aws, proxy, f
     aws(AWS_ENDPOINT_URL=None, AWS_ENDPOINT_URL_S3=None)
     with pytest.raises(UsageError, match="certificate could not be verified"):
         check_bucket(bucket)
-    aws(AWS_CA_BUNDLE=pem)
+    aws(AWS_CA_BUNDLE=ca)
     location = put(bucket, files[0])
-    aws(AWS_PROFILE=None)
+    with Gateway(bucket) as door:
+        aws(AWS_PROFILE=None)
+        assert (
+            get(client_of(door), f"{location.removeprefix('s3://bucket/')}/one") == files[1]["one"]
+        )
     assert held(s3, location) == files[1]
 
 
@@ -180,11 +190,11 @@ def test_an_encrypted_bucket_in_another_region_is_uploaded_to_once(s3, bucket, a
     }
     with s3_server.running(settings) as other:
         aws(**other.variables)
-        session = account.open_bucket(bucket.name, bucket.own_prefix)
-        assert session.endpoint.region == "eu-west-3"
+        opened = account.open_bucket(bucket.name, bucket.own_prefix)
+        assert opened.region == "eu-west-3"
 
         def etag_after_upload():
             place = put(bucket, files[0]).removeprefix("s3://bucket/")
-            return session.send("HEAD", f"{place}/one").check().headers["etag"]
+            return opened.store().head(f"{place}/one")["e_tag"]
 
         assert etag_after_upload() == etag_after_upload()  # Each write gets a random one.
