@@ -26,8 +26,8 @@ from loaderbench.jobs.job import Job
 from loaderbench.recipe import Recipe
 from loaderbench.records import Check
 
-# Idle threads that fsspec and tqdm start once, and keep for whoever uses them next.
-ONE_A_PROCESS = {"fsspecIO", "asyncio_0", "tqdm_monitor"}
+# Idle threads that fsspec, tqdm and the S3 client start once, and keep for whoever uses them next.
+ONE_A_PROCESS = {"fsspecIO", "asyncio_0", "tqdm_monitor", "loaderbench-s3"}
 
 
 class Delivery(msgspec.Struct):
@@ -61,6 +61,7 @@ class Deliver(Job[Delivery], frozen=True):
         return self.as_rank(link.scratch, 0, 1)
 
     def as_rank(self, scratch, rank, ranks):
+        from loaderbench.loaders import webdataset
         from loaderbench.trial.measure import seed_everything
 
         os.environ.update(self.variables)
@@ -68,6 +69,7 @@ class Deliver(Job[Delivery], frozen=True):
         loader.import_library()
         if self.spec == "ffcv" and not self.compiled:
             set_compiling(False)
+        webdataset.PIECE_BYTES = 50_000  # so that even these shards come in several
         data, first = Dataset.load(self.data), Path(self.folder, "first")
         if not self.remote and rank == 0:
             first.mkdir()

@@ -100,19 +100,18 @@ class _Objects:
 
     def __init__(self, urls: list[str], sizes: Integers) -> None:
         self._urls, self._sizes = urls, sizes
-        self._streams = deque(map(client.open_stream, urls[: client.IN_FLIGHT]))
+        self._reads = deque(map(client.begin, urls[: client.IN_FLIGHT]))
 
     def __len__(self) -> int:
         return len(self._urls)
 
     def __iter__(self) -> Iterator[bytes]:
-        later = map(client.open_stream, self._urls[client.IN_FLIGHT :])
+        later = map(client.begin, self._urls[client.IN_FLIGHT :])
         for url, size in zip(self._urls, self._sizes, strict=True):
-            with self._streams.popleft() as stream:
-                image = stream.read()
+            image = self._reads.popleft()()
             if len(image) != size:  # Half a JPEG would decode without an error.
                 raise damaged(url, size)
-            self._streams.extend(islice(later, 1))
+            self._reads.extend(islice(later, 1))
             yield image
 
 
@@ -120,10 +119,14 @@ def _download_numbers(copy: Copy, feed: Feed) -> Path:
     """The fields that are not images are fetched once, as a list of labels would be."""
     folder = Path(tempfile.mkdtemp(dir=feed.scratch))
     names = takewhile(lambda name: "/" not in name, copy.files)  # They precede the folders.
-    streams = {name: client.open_stream(f"{copy.location}/{name}") for name in names}
-    for name, stream in streams.items():
-        with stream, (folder / name).open("wb") as file:
-            shutil.copyfileobj(stream, file)
+
+    def download(_: int) -> None:
+        reads = {name: client.begin(f"{copy.location}/{name}") for name in names}
+        for name, wait in reads.items():
+            (folder / name).write_bytes(wait())
+
+    # In a child, since workers that are forked after the client has started cannot use it.
+    list(map_over_cores(download, 1))
     return folder
 
 

@@ -1,7 +1,11 @@
 """WebDataset: tar shards, read in sequence and shuffled through a buffer."""
 
+import functools
+import io
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,7 +19,8 @@ from loaderbench.loaders.shards import Sharded, written_bytes
 from loaderbench.loaders.stored import damaged
 from loaderbench.storage import client
 
-SHARDS_AHEAD = 2
+PIECE_BYTES = 1 << 23
+PIECES_AHEAD = 2
 NUMBERS = "numbers.mp"
 
 
@@ -76,8 +81,8 @@ class WebDataset(Sharded, CallbackLoader):
         )
         if copy.remote:
             # Its own way, `pipe:aws s3 cp`, starts a process for each shard once that is needed.
-            streams = Ahead(lambda: map(_open, own_shards), SHARDS_AHEAD)
-            samples = [streams.__iter__, tar_file_expander, group_by_keys]
+            pieces = Ahead(lambda: _pieces(own_shards), PIECES_AHEAD)
+            samples = [lambda: _streams(pieces), tar_file_expander, group_by_keys]
         else:
             samples = [own_shards, wds.tarfile_to_samples()]
         pipeline = wds.DataPipeline(
@@ -90,13 +95,34 @@ class WebDataset(Sharded, CallbackLoader):
                 yield merge_short(epoch, feed.batch_size)
 
 
-def _open(shard: dict[str, Any]) -> Pending[dict[str, Any]]:
-    url = shard["url"]
-    stream: Any = client.open_stream(url)
+def _pieces(shards: Iterable[dict[str, str]]) -> Iterator[Pending[tuple[str, bytes]]]:
+    """Begins to read each piece of each shard, as it is asked for."""
+    for shard in shards:
+        whole = range(written_bytes(shard["url"]))
+        for start in whole[::PIECE_BYTES]:
+            span = whole[start : start + PIECE_BYTES]
+            yield functools.partial(_arrived, shard["url"], span, client.begin(shard["url"], span))
 
-    def opened() -> dict[str, Any]:
-        if stream.raw.check().left != written_bytes(url):
-            raise damaged(url, written_bytes(url))
-        return shard | {"stream": stream}
 
-    return opened
+def _arrived(url: str, span: range, wait: Pending[bytes]) -> tuple[str, bytes]:
+    if len(piece := wait()) != len(span):
+        raise damaged(url, written_bytes(url))
+    return url, piece
+
+
+def _streams(pieces: Iterable[tuple[str, bytes]]) -> Iterator[dict[str, Any]]:
+    """What WebDataset's `url_opener` would give."""
+    for url, own in groupby(pieces, itemgetter(0)):
+        yield {"url": url, "stream": _Joined(piece for _, piece in own)}
+
+
+class _Joined:
+    """Pieces as one file, for `tarfile`, which copes with a short read."""
+
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces, self._piece = pieces, io.BytesIO()
+
+    def read(self, size: int) -> bytes:
+        if not (found := self._piece.read(size)):
+            self._piece = io.BytesIO(next(self._pieces, b""))
+        return found or self._piece.read(size)
