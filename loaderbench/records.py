@@ -42,6 +42,7 @@ class Storage(Struct, frozen=True):
     usd_per_gb: NotNegative
     usd_per_1000_requests: NotNegative
     loopback: bool  # Its server shares this machine's cores.
+    bucket: str = ""  # a digest of its name, so that results from two are not taken for one
 
 
 class Plan(Struct, frozen=True):
@@ -298,7 +299,7 @@ class Traffic(Struct, frozen=True):
     epoch_ends: list[Transfer]
     close: Transfer
     gateway_cores: NotNegative
-    gateway_load: NotNegative  # the share of the window in which its processes were busy
+    gateway_load: NotNegative  # how busy its processes were: in the window or, if more, in epoch 1
 
 
 class Usage(Struct, frozen=True):

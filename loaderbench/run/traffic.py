@@ -19,6 +19,7 @@ class TrafficMeter:
     def marked(self, name: str) -> None:
         self._marks[name] = time.perf_counter(), self._gateway.totals()
         if name == "epoch":
+            self._marks.setdefault("first epoch", self._marks[name])
             self._epoch_ends.append(self._transfer(name))
 
     def advanced(self) -> bool:
@@ -26,10 +27,14 @@ class TrafficMeter:
         return self._seen_bytes > before
 
     def traffic(self) -> Traffic:
-        (opened, first), (closed, last) = self._marks["window"], self._marks["close"]
-        cores = max(0, last.cpu_s - first.cpu_s) / (closed - opened)
-        load = cores / self._gateway.processes
+        cores = self._cores("window", "close")
+        first = self._cores("start", "first epoch") if self._epoch_ends else 0
+        load = max(cores, first) / self._gateway.processes
         return Traffic(self._epoch_ends, self._transfer("close"), cores, load)
+
+    def _cores(self, since: str, until: str) -> float:
+        (began, first), (ended, last) = self._marks[since], self._marks[until]
+        return max(0, last.cpu_s - first.cpu_s) / (ended - began)
 
     def _transfer(self, mark: str) -> Transfer:
         (began, first), (now, last) = self._marks["start"], self._marks[mark]
