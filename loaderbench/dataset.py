@@ -18,6 +18,7 @@ from loaderbench.errors import UsageError
 
 Kind = Literal["image", "integer", "array", "ragged"]
 Integers = NDArray[np.int64]
+QUICK_PIXELS = 100e6
 
 
 class Field(NamedTuple):
@@ -214,6 +215,11 @@ class Dataset:
         """Some samples as a list a field."""
         samples = [self[index] for index in indices]
         return {name: [sample[name] for sample in samples] for name in self.schema}
+
+    def affordable(self, indices: Integers, fewest: int) -> Integers:
+        """As many of these as are quick to decode, but no fewer than `fewest`."""
+        pixels = sum((c.pixels[indices] for c in self.images.values()), np.zeros(len(indices)))
+        return indices[: max(fewest, int((np.cumsum(pixels) <= QUICK_PIXELS).sum()))]
 
     def take(self, indices: Iterable[int]) -> "Dataset":
         """These samples, numbered anew."""

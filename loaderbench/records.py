@@ -42,7 +42,6 @@ class Storage(Struct, frozen=True):
     usd_per_gb: NotNegative
     usd_per_1000_requests: NotNegative
     loopback: bool  # Its server shares this machine's cores.
-    bucket: str = ""  # a digest of its name, so that results from two are not taken for one
 
 
 class Plan(Struct, frozen=True):

@@ -19,7 +19,6 @@ from loaderbench.recipe import Recipe
 
 PHOTOS, PATCHES, CHARTS = 176, 16, 320
 FEWEST_PHOTOS = 32
-PHOTO_PIXELS = 100e6  # Fewer photos are taken where they are large.
 CHART_SIZE = (288, 224)
 
 
@@ -36,9 +35,7 @@ def write_specimens(data: Dataset, recipe: Recipe, folder: Path) -> Specimens:
     """Save the Dataset `train` in `folder`."""
     rng = np.random.default_rng(0)
     order = rng.permutation(len(data))
-    chosen = order[:PHOTOS]
-    pixels = sum((c.pixels[chosen] for c in data.images.values()), np.zeros(len(chosen)))
-    chosen = chosen[: max(FEWEST_PHOTOS, int((np.cumsum(pixels) <= PHOTO_PIXELS).sum()))]
+    chosen = data.affordable(order[:PHOTOS], FEWEST_PHOTOS)
     specimens = Specimens(len(chosen), min(PATCHES, len(chosen)))
     # An odd number in all leaves a short last batch, which a loader may wrongly drop.
     count = (specimens.first_chart + CHARTS - 1) | 1

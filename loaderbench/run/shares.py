@@ -21,7 +21,8 @@ from loaderbench.run.project_request import ProjectRequest
 from loaderbench.run.request import Request
 from loaderbench.run.setup import Setup
 from loaderbench.run.target import decode_validation
-from loaderbench.trial.shares import CostStep, Share, Trained, TrainShares
+from loaderbench.trial.pace import CostStep
+from loaderbench.trial.shares import Share, Trained, TrainShares
 
 SIZES, REPEATS = 7, 3
 LEAST_SAMPLES, LEAST_A_CLASS = 8, 2

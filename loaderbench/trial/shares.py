@@ -1,23 +1,22 @@
-"""The jobs of a learning curve: training on shares of the data, and costing one step."""
+"""The job behind a learning curve: training on shares of the data."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
 import math
-from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 
-from loaderbench import plugins
-from loaderbench.contracts import Batch, Feed, Workload
+from loaderbench.contracts import Batch, Workload
 from loaderbench.data.cache import Cache
 from loaderbench.dataset import Dataset, Integers
 from loaderbench.jobs.job import Job, Link
 from loaderbench.trial.job import Bench
+from loaderbench.trial.untimed import feed_for, model_step_for, open_bench
 
 if TYPE_CHECKING:
     from loaderbench.trial.steps import ModelStep
@@ -61,7 +60,7 @@ class TrainShares(Job[list[Trained]], frozen=True):
     cache: Cache
 
     def run(self, link: Link) -> list[Trained]:
-        workload, data = _open(self.bench, link)
+        workload, data = open_bench(self.bench, link)
 
         def trained(number: int, share: Share) -> Trained:
             label = f"{self.bench.workload.text} trained on {share.samples:,} samples"
@@ -80,12 +79,12 @@ class TrainShares(Job[list[Trained]], frozen=True):
         from loaderbench.trial.validation import load_validation
 
         assert self.bench.validation
-        began, step = perf_counter(), _model_step(self.bench, workload, share.seed)
+        began, step = perf_counter(), model_step_for(self.bench, workload, share.seed)
         whole = load_validation(self.bench.validation)
         validation = {name: step.device.keep(tensor) for name, tensor in whole.items()}
         # Repeated to the whole data's length, a share gets the same steps and the same schedule.
         chosen = np.resize(balanced_order(data, share.seed)[: share.samples], len(data))
-        feed = _feed(self.bench, workload, share.seed, link)
+        feed = feed_for(self.bench, workload, share.seed, link)
         due = [math.ceil(at * workload.epochs * len(data)) for at in SCORED_AT]
         seed_everything(share.seed)
         samples, scored = 0, []
@@ -113,54 +112,3 @@ def _part_scores(step: ModelStep, validation: Batch) -> list[float]:
         return [step.score(part) for part in parts]
     except Diverged:  # So few samples may have no score.
         return []
-
-
-class StepCost(msgspec.Struct, frozen=True):
-    parameters: int
-    flops: int
-    bytes_accessed: int
-    memory_bytes: int
-    step_s: float
-
-
-class CostStep(Job[StepCost], frozen=True):
-    bench: Bench
-
-    def run(self, link: Link) -> StepCost:
-        workload, data = _open(self.bench, link)
-        from loaderbench.trial import feeders, step_cost
-
-        model_step = _model_step(self.bench, workload, 0)
-        batch = feeders.sample_batch(data, _feed(self.bench, workload, 0, link))
-
-        def step() -> None:
-            model_step(batch, workload.batch_size)
-            link.progress()
-
-        step_s = step_cost.time_step(step, model_step.device)
-        parameters = sum(weights.numel() for weights in model_step.model.parameters())
-        return StepCost(
-            parameters, step_cost.count_flops(step), *step_cost.count_bytes(step), step_s
-        )
-
-
-def _open(bench: Bench, link: Link) -> tuple[Workload, Dataset]:
-    with link.importing(gpu=bench.device == "cuda"):
-        import torch
-
-        workload = plugins.make_workload(bench.workload)
-    torch.set_num_threads(bench.model_threads)
-    assert bench.scan
-    return workload, Dataset.load(Path(bench.scan, "train"))
-
-
-def _model_step(bench: Bench, workload: Workload, seed: int) -> ModelStep:
-    from loaderbench.trial.device import device_named
-    from loaderbench.trial.steps import ModelStep
-
-    assert bench.data
-    return ModelStep(device_named(bench.device), workload, bench.data, seed)
-
-
-def _feed(bench: Bench, workload: Workload, seed: int, link: Link) -> Feed:
-    return Feed(workload.batch_size, seed, workload.recipe(True), bench.device, link.scratch)

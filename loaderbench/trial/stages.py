@@ -14,7 +14,7 @@ import numpy as np
 from loaderbench import plugins
 from loaderbench.contracts import Copy
 from loaderbench.data.copies import open_copy
-from loaderbench.dataset import Dataset, Integers
+from loaderbench.dataset import Dataset
 from loaderbench.host import map_over_cores, usable_cores
 from loaderbench.jobs.job import Job, Link
 from loaderbench.recipe import Recipe
@@ -22,7 +22,6 @@ from loaderbench.records import Stages
 from loaderbench.specs import Spec
 
 DECODED_SAMPLES = 256
-MOST_PIXELS = 100e6
 MOST_FILES = 4096
 MOST_READS = 20_000
 
@@ -51,7 +50,8 @@ class StagesJob(Job[Stages], frozen=True):
         )
         if not data.images:
             return Stages(read_ms, 0)
-        few = data.take(_affordable(data))
+        chosen = np.random.default_rng(0).permutation(len(data))[:DECODED_SAMPLES]
+        few = data.take(data.affordable(chosen, fewest=8))
         decode = loader.decoding(few, self.recipe)
         return Stages(read_ms, decode and _cpu_ms(decode, len(few), workers, self.seconds))
 
@@ -87,12 +87,6 @@ def _reads(copy: Copy, sample_bytes: int) -> Iterator[tuple[str, int, int]]:
         reads += [(file, piece * (size // pieces), size // pieces) for piece in taken]
     draw.shuffle(reads)
     return iter(reads)
-
-
-def _affordable(data: Dataset) -> Integers:
-    chosen = np.random.default_rng(0).permutation(len(data))[:DECODED_SAMPLES]
-    pixels = sum(images.pixels[chosen] for images in data.images.values())
-    return chosen[: max(8, int((np.cumsum(pixels) <= MOST_PIXELS).sum()))]
 
 
 def _cpu_ms(decode: Callable[[int], object], samples: int, workers: int, seconds: float) -> float:
