@@ -17,7 +17,7 @@ from loaderbench.dataset import Dataset, Field, Integers, Schema
 from loaderbench.loaders import tfrecords
 from loaderbench.loaders.native import DECODED_AT_ONCE, NativeLoader, Transform
 from loaderbench.options import option
-from loaderbench.recipe import Recipe
+from loaderbench.recipe import ColourJitter, Recipe
 
 SHARD, INDEX = ".tfrecord", ".idx"
 # A record is its length, a checksum, its bytes and another checksum. DALI reads neither checksum.
@@ -42,6 +42,11 @@ class DALI(NativeLoader):
 
     def decodes_on_gpu(self) -> bool:
         return self.decode_on == "auto"
+
+    def unsupported(self, recipe: Recipe, ranks: int) -> str | None:
+        if any(isinstance(step, ColourJitter) and step.hue for step in recipe.steps):
+            return "DALI only approximates the hue of ColourJitter, and gives other colours"
+        return super().unsupported(recipe, ranks)
 
     def search_space(self, fidelity: bool) -> dict[str, list[Any]]:
         return super().search_space(fidelity) | {"decode_on": ["auto", "cpu"]}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from nvidia.dali import fn, math, pipeline_def, types
 from nvidia.dali.auto_aug import rand_augment
+from nvidia.dali.pipeline import do_not_convert
 
 from loaderbench.dataset import Schema
 from loaderbench.images.steps import augment_for
@@ -22,7 +23,8 @@ from loaderbench.recipe import (
 )
 
 GREY = np.array([0.299, 0.587, 0.114], np.float32)
-LONGEST_SHIFT = 150 / 331  # of the side, in torchvision's RandAugment
+# Of torchvision's RandAugment: the last magnitude, and its shift as a share of the side.
+STRONGEST, LONGEST_SHIFT = 30, 150 / 331
 
 
 def pipeline(
@@ -45,8 +47,9 @@ def pipeline(
         return images.gpu() if to_gpu else images
 
     def graph() -> tuple[Any, ...]:
-        return tuple(output(name, feature) for name, feature in read().items())
+        return tuple(output(name, feature) for name, feature in do_not_convert(read)().items())
 
+    # With conditionals, which RandAugment needs, DALI rewrites every function that is called.
     branches = any(isinstance(step, RandAugment) for step in recipe.steps)
     return pipeline_def(graph, enable_conditionals=branches)(**settings)
 
@@ -91,13 +94,16 @@ def _stepped(images: Any, step: Step, size: int) -> Any:
     if isinstance(step, ColourJitter):
         return _jittered(images, step)
     if isinstance(step, RandAugment):
+        # torchvision rounds its shift down, so DALI is given the range that leads to that shift.
+        strength = max(step.magnitude, 1) / STRONGEST
+        shift = int(LONGEST_SHIFT * size * strength)
         return rand_augment.rand_augment(
             images,
             step.count,
             step.magnitude,
             fill_value=0,
             interp_type=types.INTERP_NN,
-            max_translate_abs=round(LONGEST_SHIFT * size),
+            max_translate_abs=shift / strength,
         )
     assert isinstance(step, Call)
     function = augment_for([step], tutorial=False)
@@ -123,6 +129,4 @@ def _jittered(images: Any, step: ColourJitter) -> Any:
         images = fn.contrast(images, contrast=factor(step.contrast), contrast_center=grey)
     if step.saturation:
         images = fn.saturation(images, saturation=factor(step.saturation))
-    if step.hue:
-        images = fn.hue(images, hue=fn.random.uniform(range=[-360 * step.hue, 360 * step.hue]))
     return images

@@ -17,7 +17,7 @@ from loaderbench.options import option
 from loaderbench.recipe import Recipe
 from loaderbench.records import Traits
 
-DECODED_AT_ONCE = 8  # For a single image, the call into the library would be much of the time.
+DECODED_AT_ONCE = 32  # For a single image, the call into the library would be much of the time.
 
 Transform = Callable[[list[bytes]], Any]  # from stored images to an N×H×W×3 array
 
