@@ -111,12 +111,13 @@ class Relay:
             try:
                 async with await self._ask(request.method, url, asked) as answer:
                     await self._check(answer)
-                    if not is_object or answer.content_length is None:
-                        return await self._pass_whole(request, response, answer)
-                    if not response.prepared:
+                    if response.prepared:
+                        if not _continues(answer, response, asked):
+                            raise Refusal(502, "BadGateway", "The bucket did not resume.")
+                    elif is_object and answer.content_length is not None:
                         await _begin(request, response, answer)
-                    elif not _continues(answer, response, asked):
-                        raise Refusal(502, "BadGateway", "The bucket did not resume.")
+                    else:
+                        return await self._pass_whole(request, response, answer)
                     while piece := await answer.content.read(self._piece_bytes):
                         await self._count(len(piece))
                         await response.write(piece)
