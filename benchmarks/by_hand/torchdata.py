@@ -1,8 +1,11 @@
 """torchdata's nodes, by hand."""
 
+import itertools
+
 import torch
 
 from by_hand import transform
+from by_hand.grain import Epochs
 
 
 def loader(data, folder, recipe, batch_size, workers):
@@ -18,7 +21,10 @@ def loader(data, folder, recipe, batch_size, workers):
     def batch(indices):
         return torch.utils.data.default_collate([item(index) for index in indices])
 
-    node = nodes.SamplerWrapper(torch.utils.data.RandomSampler(paths))
-    node = nodes.Batcher(node, batch_size, drop_last=False)
-    node = nodes.ParallelMapper(node, batch, workers, in_order=False)
-    return nodes.Loader(nodes.Prefetcher(node, 2))
+    # Endless, since nodes would start their workers anew for each pass.
+    sampler = torch.utils.data.BatchSampler(
+        torch.utils.data.RandomSampler(paths), batch_size, False
+    )
+    node = nodes.IterableWrapper(itertools.chain.from_iterable(itertools.repeat(sampler)))
+    node = nodes.ParallelMapper(node, batch, workers)
+    return Epochs(nodes.Loader(nodes.Prefetcher(node, 1)), len(sampler))
