@@ -19,7 +19,7 @@ fi
 
 status=0
 "$python" -m pytest -q -m cuda tests/trial || status=$?
-"$python" -m pytest -q -m cuda -n 8 tests/workloads || status=$?
+"$python" -m pytest -q -m cuda -n 10 tests/workloads tests/loaders || status=$?
 "$python" -P -m loaderbench compare --device cuda --measure throughput --repeats 2 --timeout 120 \
     --data 'synthetic[samples=10240]' \
     --workload 'classify[model=resnet50,size=224,batch_size=256,min_scale=0.08,lr=0.001]' \

@@ -67,7 +67,8 @@ def run_audit(loaders: str | Sequence[str] | None = None, **options: Any) -> Sum
     from loaderbench.run.progress import Progress
     from loaderbench.run.request import make_request
 
-    fixed = {"measure": "throughput", "step": "none", "audit": True, "page_cache": "warm"}
+    fixed = {"measure": "throughput", "step": "none", "audit": True}
+    fixed["page_cache"] = "auto" if options.get("storage") else "warm"
     with Progress() as progress:
         run = audit_alone(make_request({"loaders": loaders, **options, **fixed}), progress)
     summary = summarise(*run)

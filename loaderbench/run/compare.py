@@ -199,6 +199,7 @@ def _time_stages(setup: Setup) -> None:
                 copy=contestant.copy,
                 disk_bytes=contestant.entry.prepared.disk_bytes,
                 recipe=setup.workload.recipe,
+                device=setup.device,
                 cold=state == "cold",
                 seconds=setup.request.window / 10,
             )

@@ -32,6 +32,7 @@ class StagesJob(Job[Stages], frozen=True):
     copy: str
     disk_bytes: int
     recipe: Recipe
+    device: str
     cold: bool
     seconds: float
 
@@ -50,6 +51,8 @@ class StagesJob(Job[Stages], frozen=True):
         )
         if not data.images:
             return Stages(read_ms, 0)
+        if self.device == "cuda" and loader.decodes_on_gpu():
+            return Stages(read_ms, None)
         chosen = np.random.default_rng(0).permutation(len(data))[:DECODED_SAMPLES]
         few = data.take(data.affordable(chosen, fewest=8))
         decode = loader.decoding(few, self.recipe)
