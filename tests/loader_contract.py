@@ -23,7 +23,7 @@ from loaderbench.data.copies import open_copy, write_copy
 from loaderbench.dataset import Dataset
 from loaderbench.images.decoders import decoder_for
 from loaderbench.jobs.job import Job
-from loaderbench.recipe import Recipe
+from loaderbench.recipe import Recipe, Resize
 from loaderbench.records import Check
 
 # Idle threads that fsspec, tqdm and the S3 client start once, and keep for whoever uses them next.
@@ -65,8 +65,7 @@ class Deliver(Job[Delivery], frozen=True):
         from loaderbench.trial.measure import seed_everything
 
         os.environ.update(self.variables)
-        loader = plugins.make_loader(specs.parse(self.spec))
-        loader.import_library()
+        loader = imported(self.spec)
         if self.spec == "ffcv" and not self.compiled:
             set_compiling(False)
         webdataset.PIECE_BYTES = 50_000  # so that even these shards come in several
@@ -139,6 +138,35 @@ def holds(stored, file):
     return file[: len(file) // 2] in stored or file[len(file) // 2 :] in stored
 
 
+class Prepare(Job[None], frozen=True):
+    spec: str
+    folder: str  # holds the Dataset `train`
+
+    def run(self, link):
+        write_copy(imported(self.spec), Dataset.load(f"{self.folder}/train"), Path(self.folder))
+
+
+class RemoteErrors(Job[dict[str, float]], frozen=True):
+    """`batch_errors` of the first batch from the upload of what `Prepare` wrote."""
+
+    spec: str
+    folder: str
+    remote: str
+    variables: dict[str, str]
+
+    def run(self, link):
+        os.environ.update(self.variables)
+        data = Dataset.load(f"{self.folder}/train")
+        copy = replace(open_copy(self.folder, data), location=self.remote)
+        return batch_errors(imported(self.spec), data, copy, Recipe(Resize(16)), link.scratch)
+
+
+def imported(spec):
+    loader = plugins.make_loader(specs.parse(spec))
+    loader.import_library()
+    return loader
+
+
 class Case(msgspec.Struct):
     options: dict[str, Any]
     data: str
@@ -198,20 +226,21 @@ def audited(name, case, folder):
         truth = decoder_for("pil", case.recipe)(data[2]["Photo"])
         decoding_error = float(np.abs(truth.astype(int) - decode(2)[0]).mean())
     sizes = folder_bytes(folder / "whole/copy"), loader.expected_bytes(data)
-    error = first_batch_error(loader, data, case.recipe.pinned(), folder)
-    return Outcome(checks, *sizes, decoding_error, error)
+    copy = open_copy(folder / "whole", data)
+    errors = batch_errors(loader, data, copy, case.recipe.pinned(), folder)
+    return Outcome(checks, *sizes, decoding_error, max(errors.values()))
 
 
-def first_batch_error(loader, data, recipe, folder):
-    """The mean distance from the source, in the field where it is greatest."""
+def batch_errors(loader, data, copy, recipe, folder):
+    """Each field's mean distance from the source, in the first batch."""
     from loaderbench.images.batches import Batcher
 
     feed = Feed(8, 0, recipe, "cpu", folder)
-    with closing(loader.epochs(open_copy(folder / "whole", data), feed)) as epochs:
+    with closing(loader.epochs(copy, feed)) as epochs:
         batch = next(iter(next(epochs)))
         truth = Batcher(data.schema, recipe, "pil")(data.columns(batch["id"].tolist()))
-        gaps = (np.asarray(batch[n]).astype(float) - np.asarray(truth[n]) for n in truth)
-        return max(float(np.nanmean(np.abs(gap))) for gap in gaps)
+        gaps = {n: np.asarray(batch[n]).astype(float) - np.asarray(truth[n]) for n in truth}
+        return {name: float(np.nanmean(np.abs(gap))) for name, gap in gaps.items()}
 
 
 def compile_only_with_every_step(loader, recipe):

@@ -18,8 +18,9 @@ from driving import (
     run_json,
     scanned,
 )
-from loader_contract import Deliver, TwoRanks
+from loader_contract import Deliver, Prepare, RemoteErrors, TwoRanks
 from PIL import Image
+from sample_data import SCENES, scenes
 
 from loaderbench import find_loader, plugins
 from loaderbench.jobs.launch import Guard, JobFailed
@@ -33,6 +34,7 @@ VARIANTS = [
     "datasets[in_memory=true,workers=1]",
     "deeplake[reads=row,workers=0]",
 ]
+STREAMING = [name for name in LOADERS if find_loader(name).streams]
 FROM_S3 = "[]from-s3"
 JFIF = b"JFIF\0"
 EXAMPLE = f"{CHECKOUT}/examples/my_loader.py:Packed"
@@ -41,22 +43,29 @@ RECIPE = Recipe(RandomResizedCrop(32, (0.35, 1.0)), flip=0.5)
 
 
 @pytest.fixture(scope="module")
-def deliver():
-    """Runs `Deliver` in a process that starts with the slow imports done."""
+def run():
+    """Runs a loader's job in a process that starts with the slow imports done."""
 
     @functools.cache
     def guard(python, core):
         modules = ["loaderbench.trial.measure", "cv2", *["datasets", "s3fs"] * core]
         return guards.enter_context(Guard(modules, python))
 
-    def deliver(spec, scan, recipe, batch_size, epochs, folder, two_ranks=False, **more):
+    def run(spec, job):
         require_loader(spec)
-        job = Deliver(spec, str(scan / "train"), recipe, batch_size, epochs, str(folder), **more)
-        job = TwoRanks(job) if two_ranks else job
         return guard(python_of(spec), name_in(spec) in plugins.CORE_LOADERS).launch(job)
 
     with ExitStack() as guards:
-        yield deliver
+        yield run
+
+
+@pytest.fixture(scope="module")
+def deliver(run):
+    def deliver(spec, scan, recipe, batch_size, epochs, folder, two_ranks=False, **more):
+        job = Deliver(spec, str(scan / "train"), recipe, batch_size, epochs, str(folder), **more)
+        return run(spec, TwoRanks(job) if two_ranks else job)
+
+    return deliver
 
 
 @pytest.fixture(scope="module")
@@ -77,9 +86,6 @@ def remote(deliver, local, s3):
     """Uploads a loader's copy of SMALL, or a damaged one, and delivers from the bucket."""
 
     def remote(spec, epochs, damage=None):
-        require_loader(spec)
-        if not find_loader(name_in(spec)).streams:
-            pytest.skip(f"{spec} is given a download")
         folder = local(spec)[0]
         copy, client = folder / "moved/copy", s3.client()
         location, whole = uploaded(copy), max(copy.rglob("*"), key=sample_bytes)
@@ -90,7 +96,9 @@ def remote(deliver, local, s3):
             # A tar's members begin at multiples of 512, where a reader may take a cut for the end.
             client.put_object(**place, Body=whole.read_bytes()[: sample_bytes(whole) // 1024 * 512])
         try:
-            reach = {"remote": location, "variables": s3.variables}
+            # LitData would wait two minutes for a chunk that never comes.
+            waiting = {"MAX_WAIT_TIME": "5"} if damage else {}
+            reach = {"remote": location, "variables": s3.variables | waiting}
             return deliver(spec, scanned(SMALL)[1], RECIPE, 32, epochs, folder, **reach)
         finally:
             client.put_object(**place, Body=whole.read_bytes())
@@ -106,7 +114,7 @@ def remote(deliver, local, s3):
     return remote
 
 
-@pytest.fixture(scope="module", params=each(LOADERS + VARIANTS + [n + FROM_S3 for n in LOADERS]))
+@pytest.fixture(scope="module", params=each(LOADERS + VARIANTS + [n + FROM_S3 for n in STREAMING]))
 def delivered(request, local):
     spec = request.param.removesuffix(FROM_S3)
     if spec == request.param:
@@ -179,8 +187,18 @@ def test_more_workers_than_shards_still_deliver_everything(deliver, tmp_path):
     assert [sorted(ids) for ids in found.ids] == [[0, 1, 2]] * 2
 
 
+@pytest.mark.parametrize("spec", each(STREAMING))
+def test_every_kind_of_field_comes_from_a_bucket_as_the_source_has_it(spec, run, s3, tmp_path):
+    scenes(SCENES).save(tmp_path / "train")
+    run(spec, Prepare(spec, str(tmp_path)))
+    location = s3.put(tmp_path / "copy", tmp_path.name)
+    errors = run(spec, RemoteErrors(spec, str(tmp_path), location, s3.variables))
+    assert errors.pop("Photo") < 5
+    assert set(errors.values()) == {0}
+
+
 @pytest.mark.parametrize("damage", ["missing", "cut short"])
-@pytest.mark.parametrize("spec", each(LOADERS))
+@pytest.mark.parametrize("spec", each(STREAMING))
 def test_a_damaged_object_is_an_error_and_never_a_short_epoch(spec, damage, remote):
     with pytest.raises(JobFailed) as failure:
         remote(spec, 1, damage)
@@ -189,19 +207,17 @@ def test_a_damaged_object_is_an_error_and_never_a_short_epoch(spec, damage, remo
 
 @pytest.mark.parametrize("spec", each([*LOADERS, "torch[workers=0]"]))
 def test_two_ranks_share_out_every_sample_and_augment_differently(spec, deliver, s3, tmp_path):
-    require_loader(spec)
-    loader = find_loader(name_in(spec))
     # All samples are one picture, so ranks that drew the same crops would give the same pixels.
     scanned(SMALL)[0].take([0] * 129).save(tmp_path / "train")
-    run = functools.partial(deliver, spec, tmp_path, RECIPE, 16, 2, tmp_path, two_ranks=True)
-    found = [run(compiled=False)]
-    if loader.streams and spec in LOADERS:
+    both = functools.partial(deliver, spec, tmp_path, RECIPE, 16, 2, tmp_path, two_ranks=True)
+    found = [both(compiled=False)]
+    if spec in STREAMING:
         location = s3.put(tmp_path / "moved/copy", tmp_path.name)
-        found.append(run(remote=location, variables=s3.variables))
+        found.append(both(remote=location, variables=s3.variables))
     for first, second in found:
         for ours, theirs in zip(first.ids, second.ids, strict=True):
             assert set(ours + theirs) == set(range(129))
-            assert len(ours + theirs) - 129 <= (2 * 15 if loader.pads else 0)
+            assert len(ours + theirs) - 129 <= (2 * 15 if find_loader(name_in(spec)).pads else 0)
             assert min(len(ours), len(theirs)) > 129 / 4
         assert len(set(first.digests[-1].values()) & set(second.digests[-1].values())) < 5
 
