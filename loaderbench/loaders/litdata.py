@@ -1,5 +1,6 @@
 """LitData: optimised chunks, mapped from a disk or downloaded ahead, under its own DataLoader."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from importlib import import_module
@@ -115,8 +116,11 @@ class LitData(CallbackLoader):
 
 def _dataset(copy: Copy, feed: Feed) -> Any:
     from litdata import StreamingDataset
+    from litdata.streaming import downloader
     from litdata.utilities.env import _DistributedEnv
 
+    # Its options for obstore displace AWS_ALLOW_HTTP, and no argument reaches them.
+    downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = os.getenv("AWS_ALLOW_HTTP") == "true"
     dataset = StreamingDataset(
         copy.location,
         cache_dir=str(feed.scratch),

@@ -1,6 +1,7 @@
 """MosaicML Streaming: MDS shards, read a sample at a time under a DataLoader."""
 
 import math
+import multiprocessing
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -82,13 +83,11 @@ class Mosaic(CallbackLoader):
             )
             with closing(epochs_of(loader)) as epochs:
                 for epoch in epochs:
-                    yield _whole(epoch, len(dataset))
+                    yield _whole(epoch, dataset)
         finally:
             _release(dataset)
 
     def _dataset(self, copy: Copy, feed: Feed) -> Any:
-        from streaming import StreamingDataset
-
         # A node's ranks meet through lock files in the temporary folder and numbered shared memory.
         # Jobs that start together would all take the first free number, and collide.
         first = zlib.crc32(bytes(feed.scratch))
@@ -96,7 +95,7 @@ class Mosaic(CallbackLoader):
             patch("tempfile.tempdir", str(feed.scratch)),
             patch("streaming.base.shared.prefix._each_prefix_int", lambda: count(first)),
         ):
-            return StreamingDataset(
+            return _failing_together()(
                 remote=copy.location if copy.remote else None,
                 local=str(feed.scratch / "shards") if copy.remote else copy.location,
                 batch_size=feed.batch_size,
@@ -104,17 +103,33 @@ class Mosaic(CallbackLoader):
                 shuffle_seed=feed.seed,
                 shuffle_block_size=self.block * math.ceil(copy.samples / (len(copy.files) - 1)),
                 predownload=(self.predownload or copy.samples) * feed.batch_size,
-                download_retry=5,
+                download_retry=3,
             )
 
 
-def _whole(batches: Iterable[Batch], samples: int) -> Iterator[Batch]:
-    """When a download fails in the background, the worker ends its epoch as if all were well."""
-    for batch in batches:
-        samples -= len(batch["id"])
-        yield batch
-    if samples:
-        raise OSError(f"a shard could not be read, and {samples:,} samples of the epoch never came")
+def _failing_together() -> Any:
+    """After a failed download, one stock worker ends its epoch early and the rest wait for ever."""
+    from streaming import StreamingDataset
+
+    fork = multiprocessing.get_context("fork")
+
+    class Together(StreamingDataset):  # type: ignore[misc]
+        _event, failures = fork.Event(), fork.SimpleQueue()
+
+        def prepare_shard(self, shard_id: int, blocking: bool = True) -> None:
+            try:
+                super().prepare_shard(shard_id, blocking)
+            except Exception as error:
+                self.failures.put(f"shard {shard_id} could not be fetched: {error}")
+                self._event.set()
+
+    return Together
+
+
+def _whole(batches: Iterable[Batch], dataset: Any) -> Iterator[Batch]:
+    yield from batches
+    if dataset._event.is_set():
+        raise OSError("reading failed" if dataset.failures.empty() else dataset.failures.get())
 
 
 def _release(dataset: Any) -> None:

@@ -20,7 +20,6 @@ from loaderbench.images.decoders import Decoder
 from loaderbench.loaders.callback import CallbackLoader
 from loaderbench.loaders.ray_instance import import_ray, private_instance
 from loaderbench.loaders.shards import Sharded
-from loaderbench.recipe import Recipe
 
 SMALLEST_BLOCK_BYTES = 4_000_000  # Each block costs the scheduler a few milliseconds.
 SMALLEST_STORE_BYTES = 200_000_000
@@ -99,8 +98,7 @@ class Ray(Sharded, CallbackLoader):
                 batches = dataset.iter_torch_batches(
                     batch_size=feed.batch_size,
                     prefetch_batches=self.prefetch,
-                    collate_fn=_collator(copy.schema, feed.recipe),
-                    pin_memory=feed.device == "cuda",
+                    collate_fn=_collator(copy.schema, feed),
                 )
                 with closing(iter(batches)) as running:
                     yield running
@@ -169,30 +167,32 @@ def _decode(images: Schema, feed: Feed, decoder: Decoder, epoch: int, block: Any
         yield rows
 
 
-def _collator(schema: Schema, recipe: Recipe) -> Any:
+def _collator(schema: Schema, feed: Feed) -> Any:
     import torch
     from ray.data.collate_fn import ArrowBatchCollateFn
 
-    from loaderbench.images.batches import Batcher, as_tensors
+    from loaderbench.images.batches import Batcher, pinning
 
     numbers = {name: field for name, field in schema.items() if field.kind != "image"}
-    batcher = Batcher(numbers, recipe)
+    # Ray's own `pin_memory` would start CUDA on the first GPU, whichever is the rank's.
+    batcher, finish = Batcher(numbers, feed.recipe), pinning(feed)
 
     class Collate(ArrowBatchCollateFn):  # type: ignore[misc]
         def __call__(self, rows: Any) -> Batch:
             batch = batcher({name: rows[name].to_pylist() for name in numbers})
             for name in schema.keys() - numbers:
-                shape = (-1, recipe.size, recipe.size, 3)
-                parts = [
-                    np.frombuffer(
-                        part.buffers()[1],
-                        np.uint8,
-                        (part.offset + len(part)) * part.type.byte_width,
-                    ).reshape(shape)[part.offset :]
-                    for part in rows[name].chunks
-                    if len(part)
-                ]
-                batch[name] = torch.from_numpy(np.concatenate(parts)).permute(0, 3, 1, 2)
-            return as_tensors(batch)
+                # Joining also copies them out of the object store, which is read-only.
+                pixels = np.concatenate(
+                    [_pixels(part, feed.recipe.size) for part in rows[name].chunks]
+                )
+                batch[name] = torch.from_numpy(pixels).permute(0, 3, 1, 2)
+            return finish(batch)
 
     return Collate()
+
+
+def _pixels(column: Any, size: int) -> Any:
+    """A view of a column of decoded images, which may be a slice of its buffer."""
+    width = column.type.byte_width
+    flat = np.frombuffer(column.buffers()[1], np.uint8, len(column) * width, column.offset * width)
+    return flat.reshape(-1, size, size, 3)
