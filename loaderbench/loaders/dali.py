@@ -81,7 +81,7 @@ class DALI(NativeLoader):
 
         gpu, share = feed.device == "cuda", self.share(copy, feed)
         names = tfrecords.integer_features(copy.schema) + tfrecords.bytes_features(copy.schema)
-        read = functools.partial(self._read, copy, feed, _local_indices(copy, feed))
+        read = functools.partial(self._read, copy, feed, _indices(copy, feed))
         # Without `_shutdown`, a pipeline's threads run until it is collected as garbage.
         with ExitStack() as running:
             if copy.remote:
@@ -162,34 +162,43 @@ def _files(copy: Copy, suffix: str) -> list[str]:
     return [f"{copy.location}/{name}" for name in copy.files if name.endswith(suffix)]
 
 
-def _local_indices(copy: Copy, feed: Feed) -> list[str]:
-    """Left in a bucket, these would be read one after another, a kilobyte a request."""
+def _indices(copy: Copy, feed: Feed) -> list[str]:
+    """Local files. The reader takes their lines for an epoch, however few those are."""
+    files = _files(copy, INDEX)
+    files = _downloaded(files, feed) if copy.remote else files
+    if (lines := sum(Path(file).read_bytes().count(b"\n") for file in files)) != copy.samples:
+        raise OSError(
+            f"The indices in {copy.location} list {lines:,} of {copy.samples:,} samples. "
+            "Delete this copy, and it will be made again."
+        )
+    return files
+
+
+def _downloaded(urls: list[str], feed: Feed) -> list[str]:
+    """Left in a bucket, indices would be read one after another, before the first batch."""
     from nvidia.dali import Pipeline, fn
 
-    files = _files(copy, INDEX)
-    if not copy.remote:
-        return files
-    paths = [np.frombuffer(file.encode(), np.uint8) for file in files]
-    with Pipeline(len(files), CONNECTIONS, prefetch_queue_depth=1) as fetching:
-        fetching.set_outputs(fn.io.file.read(fn.external_source(name="paths")))
-    (contents,) = fetching.run(paths=paths)
-    local = [feed.scratch / f"{feed.rank}-{number}{INDEX}" for number in range(len(files))]
-    for number, file in enumerate(local):
+    with Pipeline(len(urls), CONNECTIONS, prefetch_queue_depth=1) as fetching:
+        fetching.set_outputs(fn.io.file.read(fn.external_source(name="urls")))
+    (contents,) = fetching.run(urls=[np.frombuffer(url.encode(), np.uint8) for url in urls])
+    files = [feed.scratch / f"{feed.rank}-{number}{INDEX}" for number in range(len(urls))]
+    for number, file in enumerate(files):
         file.write_bytes(contents.at(number).tobytes())
     fetching._shutdown()
-    return list(map(str, local))
+    return list(map(str, files))
 
 
 def _as_batch(schema: Schema, outputs: dict[str, Any], most: int) -> Batch:
     """No copies: DALI's default executor gives its outputs away, complete, and reuses none."""
     import torch
     from nvidia.dali.tensors import TensorGPU
+    from torch.utils.dlpack import from_dlpack
 
     def shared(tensor: Any) -> torch.Tensor:
         # Through DLPack, DALI frees GPU memory only once the work queued on it has finished.
         # Beside a GPU its host memory is pinned, which torch's DLPack takes for another device.
         if isinstance(tensor, TensorGPU):
-            return torch.from_dlpack(tensor)
+            return from_dlpack(tensor)
         return torch.from_numpy(np.asarray(tensor))
 
     tensors = {name: shared(rows.as_tensor())[:most] for name, rows in outputs.items()}

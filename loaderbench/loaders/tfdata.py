@@ -60,7 +60,7 @@ class TFData(NativeLoader):
 
     def batches(self, copy: Copy, feed: Feed) -> Generator[Batch, None, None]:
         import tensorflow as tf
-        import torch
+        from torch.utils.dlpack import from_dlpack
 
         from loaderbench.loaders.tfdata_operators import parser
 
@@ -82,7 +82,7 @@ class TFData(NativeLoader):
             .with_options(options)
         )
         for features in dataset:
-            shared = {name: torch.from_dlpack(tensor) for name, tensor in features.items()}
+            shared = {name: from_dlpack(tensor) for name, tensor in features.items()}
             yield tfrecords.as_batch(copy.schema, shared)
 
     def transform(self, recipe: Recipe) -> Transform:

@@ -93,11 +93,12 @@ def _boxes(shapes: Any, crop: Crop | None, uniform: Uniform) -> Any:
         sides = tf.ones_like(shapes) * tf.reduce_min(shapes, 1, keepdims=True) * crop.share
     elif isinstance(crop, RandomResizedCrop):
         areas = tf.reduce_prod(shapes, 1, keepdims=True) * _within(*crop.scale, uniform(ATTEMPTS))
-        aspects = tf.exp(_within(*map(math.log, crop.ratio), uniform(ATTEMPTS)))
+        narrowest, widest = crop.ratio
+        aspects = tf.exp(_within(math.log(narrowest), math.log(widest), uniform(ATTEMPTS)))
         tried = tf.round(tf.sqrt(tf.stack([areas / aspects, areas * aspects], 2)))
         fits = tf.reduce_all((tried > 0) & (tried <= shapes[:, None]), 2)
         found = tf.reduce_any(fits, 1, keepdims=True)
-        central = tf.minimum(shapes, shapes[:, ::-1] * [1 / crop.ratio[0], crop.ratio[1]])
+        central = tf.minimum(shapes, shapes[:, ::-1] * [1 / narrowest, widest])
         sides = tf.where(found, tf.gather(tried, tf.argmax(fits, 1), batch_dims=1), central)
     sides = tf.maximum(tf.round(sides), 1)
     spare = shapes - sides
