@@ -9,8 +9,7 @@ from __future__ import annotations
 import asyncio
 import os
 import threading
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -41,20 +40,6 @@ def begin(url: str, span: range | None = None) -> Callable[[], bytes]:
     with _starting:
         loop, (store, name) = _loop(), _locate(url)
     return asyncio.run_coroutine_threadsafe(_get(store, name, span), loop).result
-
-
-def read(url: str) -> bytes:
-    return begin(url)()
-
-
-def read_many(urls: Iterable[str]) -> list[bytes]:
-    under_way: deque[Callable[[], bytes]] = deque()
-    contents = []
-    for url in urls:
-        if len(under_way) == IN_FLIGHT:
-            contents.append(under_way.popleft()())
-        under_way.append(begin(url))
-    return contents + [finish() for finish in under_way]
 
 
 def download(copy: Copy, folder: Path, progress: Progress) -> None:

@@ -33,7 +33,8 @@ class Stored(NamedTuple):
 
 def list_objects(store: S3Store, folder: str, progress: Progress) -> dict[str, Stored]:
     """By their names within `folder`."""
-    found, prefix = {}, f"{folder}/".lstrip("/")
+    found: dict[str, Stored] = {}
+    prefix = f"{folder}/".lstrip("/")
     for page in store.list(folder or None, chunk_size=1000):
         inside = (Stored.of(meta) for meta in page if meta["path"].startswith(prefix))
         found |= {stored.name.removeprefix(prefix): stored for stored in inside}

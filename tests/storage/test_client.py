@@ -20,14 +20,15 @@ def stored(s3, bucket, files, proxy):
 def test_reads_are_under_way_together(stored, proxy):
     together = threading.Barrier(len(stored), timeout=30)
     proxy.fault = lambda *_: together.wait() and None
-    assert client.read_many(stored) == list(stored.values())
+    assert [finish() for finish in list(map(client.begin, stored))] == list(stored.values())
 
 
 def test_a_fork_of_a_reader_fails_and_does_not_hang(stored, monkeypatch):
-    client.read_many(stored)
+    url = next(iter(stored))
+    client.begin(url)()
     monkeypatch.setattr(os, "getpid", lambda: 0)
     with pytest.raises(RuntimeError, match="in a fork"):
-        client.read_many(stored)
+        client.begin(url)
 
 
 def test_a_read_goes_on_where_it_was_cut(stored, proxy, bucket):
@@ -41,7 +42,7 @@ def test_two_versions_of_an_object_are_never_joined(s3, stored, proxy, bucket):
     key = f"{bucket.prefix}/shard.tar"
     proxy.faults = [lambda: s3.client().put_object(Bucket="bucket", Key=key, Body=bytes(600_000))]
     with pytest.raises(BaseError):
-        client.read(f"s3://bucket/{key}")
+        client.begin(f"s3://bucket/{key}")()
 
 
 def test_a_download_is_whole_in_parts_and_through_faults(
