@@ -109,7 +109,7 @@ class LitData(CallbackLoader):
                 yield merged
                 # A worker counts only the epochs that it finishes. After one that was left early
                 # the workers would disagree on the shuffle, and repeat each other's samples.
-                if merged.gi_frame and loader._iterator:
+                if merged.gi_frame and loader._iterator is not None:
                     loader._iterator._shutdown_workers()
                     loader._iterator = None
 
