@@ -26,6 +26,10 @@ class Mosaic(CallbackLoader):
     """MosaicML Streaming's MDS shards, shuffled anew each epoch across a block of shards."""
 
     requires = ("mosaicml-streaming",)
+    install = (
+        "python -m venv .venvs/mosaic && .venvs/mosaic/bin/pip install '.[mosaic]'"
+        "  # and name it as mosaic[python=.venvs/mosaic]"
+    )
     streams = True
     pads = True
 
@@ -95,7 +99,7 @@ class Mosaic(CallbackLoader):
             patch("tempfile.tempdir", str(feed.scratch)),
             patch("streaming.base.shared.prefix._each_prefix_int", lambda: count(first)),
         ):
-            return _failing_together()(
+            dataset = _failing_together()(
                 remote=copy.location if copy.remote else None,
                 local=str(feed.scratch / "shards") if copy.remote else copy.location,
                 batch_size=feed.batch_size,
@@ -105,6 +109,10 @@ class Mosaic(CallbackLoader):
                 predownload=(self.predownload or copy.samples) * feed.batch_size,
                 download_retry=3,
             )
+        # Forked workers would share the connection that fetched the index, and get each other's
+        # bytes from it.
+        dataset.streams[0]._downloader.clean_up()
+        return dataset
 
 
 def _failing_together() -> Any:
@@ -127,9 +135,15 @@ def _failing_together() -> Any:
 
 
 def _whole(batches: Iterable[Batch], dataset: Any) -> Iterator[Batch]:
-    yield from batches
+    try:
+        yield from batches
+    except RuntimeError:  # A worker that notices in time says only that a thread has failed.
+        if dataset.failures.empty():
+            raise
+    if not dataset.failures.empty():
+        raise OSError(dataset.failures.get())
     if dataset._event.is_set():
-        raise OSError("reading failed" if dataset.failures.empty() else dataset.failures.get())
+        raise OSError("a thread of MosaicML Streaming failed, and its traceback is in the log")
 
 
 def _release(dataset: Any) -> None:

@@ -35,7 +35,7 @@ class Ray(Sharded, CallbackLoader):
     shard_mb = 64
 
     def import_library(self) -> None:
-        # That thread holds each block back until the scheduler's next round, up to 0.1 s later.
+        # A thread for this would hold each block back until the scheduler's next round, in 0.1 s.
         os.environ["RAY_DATA_METADATA_PREFETCH_ON_THREAD"] = "0"
         import_ray()
         super().import_library()
@@ -43,9 +43,8 @@ class Ray(Sharded, CallbackLoader):
             import_module(name)
 
     def expected_bytes(self, data: Dataset) -> int:
-        return self.stored_bytes(data) + len(data.schema) * (
-            8 * len(data) + 400 * self.shard_count(data)
-        )
+        column_bytes = 8 * len(data) + 400 * self.shard_count(data)  # lengths, and footers
+        return self.stored_bytes(data) + len(data.schema) * column_bytes
 
     def read_ahead(self) -> ReadAhead:
         return ReadAhead(2 * self.prefetch + 2, self.buffer)
