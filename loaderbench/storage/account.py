@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 NEEDED = ("boto3", "obstore", "aiohttp")
 RETRIES = 10
-INSTALL = 'pip install "loaderbench[s3]"'
+INSTALL = "pip install aiohttp boto3 obstore s3fs"
 _GIVE_KEYS = (
     "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE. For a machine's own role, "
     'run: eval "$(aws configure export-credentials --format env)"'

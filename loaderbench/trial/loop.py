@@ -170,7 +170,7 @@ class SteadyWindow(Goal):
 
     def __init__(self, least_s: float, epoch_samples: float, workers: int) -> None:
         self._least_s, self._epoch_samples = least_s, epoch_samples
-        self._least_batches = BATCHES_A_WORKER * workers
+        self._workers, self._least_batches = workers, BATCHES_A_WORKER * workers
         self._epoch_batches = 0  # set once the first epoch has proved short
 
     def after_batch(self, clock: Clock) -> bool:
@@ -180,8 +180,12 @@ class SteadyWindow(Goal):
                 clock.read_memory()
             return False
         if clock.window_start_s is None:
-            elapsed = clock.lately() - clock.startup_s
-            epoch_s = elapsed * max(1, self._epoch_samples / clock.samples)
+            if clock.batches <= max(1, self._workers):  # Each one's first batch is its start-up's.
+                self._started_s, self._started_samples = clock.lately(), clock.samples
+                return False
+            elapsed = clock.lately() - self._started_s
+            since = max(1, clock.samples - self._started_samples)
+            epoch_s = elapsed * max(1, self._epoch_samples / since)
             if elapsed > WARM_UP * self._least_s and epoch_s > LONGEST_WHOLE_EPOCH * self._least_s:
                 clock.open_window()
             return False

@@ -5,19 +5,19 @@ from types import SimpleNamespace
 
 import pytest
 
-from loaderbench.trial import loop
+from loaderbench.trial import loop, team
 
 LINK = SimpleNamespace(mark=lambda name, wait: None, progress=lambda: None)
 
 
-def timed(goal, monkeypatch, batches, batch_s=0.01, epoch_change_s=0.0, epochs=None):
+def timed(goal, monkeypatch, batches, batch_s=0.01, epoch_change_s=0.0, epochs=None, late=0):
     now = [0.0]
-    monkeypatch.setattr(loop, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(team, "perf_counter", lambda: now[0])
 
     def epoch(number):
         now[0] += epoch_change_s if number else 5
-        for _ in range(batches):
-            now[0] += batch_s
+        for batch in range(batches):
+            now[0] += batch_s + 2 * (not number and batch < late)
             yield 10
 
     numbers = itertools.islice(itertools.count(), epochs)
@@ -30,7 +30,7 @@ def test_small_data_is_timed_in_whole_epochs_with_their_changes(monkeypatch):
     assert (timing.window_samples, timing.window_s) == (4 * 500, pytest.approx(4 * 0.8))
 
 
-@pytest.mark.parametrize("known_samples", [10**7, 0])
+@pytest.mark.parametrize("known_samples", [10**7, 0, float("inf")])
 def test_large_data_is_timed_in_a_bounded_stretch(known_samples, monkeypatch):
     timing = timed(loop.SteadyWindow(3, known_samples, 2), monkeypatch, 10**6)
     assert timing.window_s == pytest.approx(3, abs=0.02) and timing.epoch_ends_s == []
@@ -40,6 +40,17 @@ def test_large_data_is_timed_in_a_bounded_stretch(known_samples, monkeypatch):
 def test_a_stretch_outlasts_what_many_workers_could_have_queued(monkeypatch):
     timing = timed(loop.SteadyWindow(3, 10**7, 32), monkeypatch, 10**6)
     assert timing.window_samples == 32 * 25 * 10
+
+
+@pytest.mark.parametrize("batches", [64, 10**6])
+def test_workers_that_start_one_after_another_do_not_slow_the_rate(batches, monkeypatch):
+    timing = timed(loop.SteadyWindow(3, 10 * batches, 16), monkeypatch, batches, late=16)
+    assert timing.window_samples / timing.window_s == pytest.approx(1000)
+
+
+def test_a_remote_copy_is_timed_in_whole_later_epochs_however_long(monkeypatch):
+    timing = timed(loop.LaterEpochs(3, 20_000, 2), monkeypatch, 2000)
+    assert (timing.samples, timing.window_samples) == (60_000, 20_000)
 
 
 def test_a_cold_window_is_the_first_epoch_after_each_workers_first_batch(monkeypatch):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from loaderbench.analysis.prediction import predicted
 from loaderbench.contracts import ReadAhead
 from loaderbench.records import Point, Trial
-from loaderbench.trial import loop, probe
+from loaderbench.trial import loop, probe, team
 
 LINK = SimpleNamespace(mark=lambda name, wait: None, progress=lambda: None)
 BATCH, EPOCHS = 10, 12
@@ -44,7 +44,7 @@ class World:
     def run(self, timed):
         self.now = 0.0
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(loop, "perf_counter", lambda: self.now)
+            patch.setattr(team, "perf_counter", lambda: self.now)
             patch.setattr(probe.time, "sleep", self.spend)
             return timed(
                 map(self.epoch, itertools.count()),
