@@ -194,13 +194,12 @@ class AuditCases(Job[dict[str, dict[str, Outcome]]], frozen=True):
 
         ffcv.FEWEST_PIXELS = 0
         probe.HOLD_S, probe.PINNED_EPOCHS, probe.RANDOM_EPOCHS = 0.01, 1, 2
-        return {
-            name: {
-                key: audited(name, case, link.scratch / name / key)
-                for key, case in self.cases.items()
-            }
-            for name in self.names
-        }
+        found = {name: {} for name in self.names}
+        for name, outcomes in found.items():
+            for key, case in self.cases.items():
+                outcomes[key] = audited(name, case, link.scratch / name / key)
+                link.progress()
+        return found
 
 
 def audited(name, case, folder):

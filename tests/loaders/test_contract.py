@@ -35,6 +35,8 @@ VARIANTS = [
     "deeplake[reads=row,workers=0]",
 ]
 STREAMING = [name for name in LOADERS if find_loader(name).streams]
+# FFCV itself starts threads as it is imported, so only what it imports comes before the fork.
+CORE_IMPORTS = ["datasets", "s3fs", "torchvision", "pytorch_pfn_extras"]
 FROM_S3 = "[]from-s3"
 JFIF = b"JFIF\0"
 EXAMPLE = f"{CHECKOUT}/examples/my_loader.py:Packed"
@@ -48,7 +50,7 @@ def run():
 
     @functools.cache
     def guard(python, core):
-        modules = ["loaderbench.trial.measure", "cv2", *["datasets", "s3fs"] * core]
+        modules = ["loaderbench.trial.measure", "cv2", *CORE_IMPORTS * core]
         return guards.enter_context(Guard(modules, python))
 
     def run(spec, job):
