@@ -1,5 +1,7 @@
 """SPDL: a pipeline of threads over loose files."""
 
+import math
+import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -17,6 +19,8 @@ from loaderbench.loaders.torch import Torch
 from loaderbench.options import option
 from loaderbench.recipe import Recipe
 from loaderbench.records import Traits
+
+BETWEEN_STAGES = {"thread": 4, "subprocess": 12}  # about so many batches, in queues of fixed size
 
 
 class SPDL(Torch):
@@ -38,7 +42,8 @@ class SPDL(Torch):
         for name in ("spdl.pipeline", "spdl.source.utils", "loaderbench.images.batches"):
             import_module(name)
         if self.decoder != "spdl":
-            return super().import_library()
+            self.import_decoder()
+            return
         try:
             import_module("spdl.io.utils").get_ffmpeg_versions()
         except RuntimeError as error:
@@ -56,7 +61,7 @@ class SPDL(Torch):
         return super().unsupported(recipe, ranks)
 
     def read_ahead(self) -> ReadAhead:
-        return ReadAhead(self.prefetch + 1)
+        return ReadAhead(self.prefetch + math.ceil(BETWEEN_STAGES[self.method] / self.workers))
 
     def search_space(self, fidelity: bool) -> dict[str, list[Any]]:
         return super().search_space(fidelity) | {"method": ["thread", "subprocess"]}
@@ -92,7 +97,7 @@ class SPDL(Torch):
 
         pin, queued = pinning(feed), max(1, (self.prefetch - 1) * self.workers)
         # By default SPDL logs a failed item and goes on without it.
-        options = {"max_failures": 0, "use_thread_output_queue": True}
+        options = {"num_threads": self.workers, "max_failures": 0}
         with ExitStack() as stack:
             # In the order of completion, an epoch's short batch would overtake the full ones.
             builder, ordered = PipelineBuilder(), {"output_order": "input"}
@@ -103,15 +108,14 @@ class SPDL(Torch):
             if self.method == "thread":
                 builder.pipe(lambda item: pin(load(item)), concurrency=self.workers, **ordered)
             else:
-                config = (
-                    builder.pipe(load, concurrency=self.workers, **ordered).add_sink(1).get_config()
-                )
+                builder.pipe(load, concurrency=self.workers, **ordered)
+                config = builder.add_sink(1).get_config()
                 apart = run_pipeline_in_subprocess(
-                    config, num_threads=self.workers, mp_context="fork", buffer_size=1, **options
+                    config, mp_context="fork", buffer_size=1, **options
                 )
                 stack.callback(apart._shutdown)  # There is no public way, short of collection.
                 builder = PipelineBuilder().add_source(apart, continuous=True).pipe(pin)
-            pipeline = builder.add_sink(queued).build(num_threads=self.workers, **options)
+            pipeline = builder.add_sink(queued).build(**options)
             stack.enter_context(pipeline.auto_stop())
             while True:
                 yield pipeline.get_iterator()
@@ -126,22 +130,22 @@ class SPDL(Torch):
         images = [name for name, field in copy.schema.items() if field.kind == "image"]
         numbers = Batcher({n: f for n, f in copy.schema.items() if n not in images}, feed.recipe)
         decode = _own_decoder(feed.recipe)
-        return lambda columns: (
-            numbers(columns)
-            | {name: torch.from_numpy(decode(columns[name])).permute(0, 3, 1, 2) for name in images}
-        )
+
+        def batcher(columns: Columns) -> dict[str, Any]:
+            pixels = {name: torch.from_numpy(decode(columns[name])) for name in images}
+            return numbers(columns) | {n: rows.permute(0, 3, 1, 2) for n, rows in pixels.items()}
+
+        return batcher
 
 
 def _own_decoder(recipe: Recipe) -> Callable[[Sequence[bytes]], Any]:
     """From files' bytes to an N×H×W×3 array, with the crop and the flip as FFmpeg's filters."""
-    import random
-
     import spdl.io
 
     from loaderbench.images.steps import augment_for
 
     augment = augment_for(recipe.steps, tutorial=False)
-    jpeg = spdl.io.demux_config(format="jpeg_pipe")  # Probing for the format costs a tenth.
+    jpeg = spdl.io.demux_config(format="jpeg_pipe")  # This spares probing for the format.
 
     def frame(encoded: bytes) -> Any:
         packets = spdl.io.demux_image(encoded, demux_config=jpeg if encoded[0] == 0xFF else None)
