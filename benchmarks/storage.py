@@ -3,7 +3,8 @@
     python benchmarks/storage.py PHOTOS [LOADERS [WORKLOAD [STEP [ROUNDS]]]]
 
 Target: with 20 ms of added latency, the fastest streaming loader keeps 90% of its local rate after
-the first epoch. The run with no latency shows what MinIO and the gateway take from the same cores.
+the first epoch. One that then reads its own cache does not count as streaming. The run with no
+latency shows what MinIO and the gateway take from the same cores.
 """
 
 import os
@@ -37,8 +38,10 @@ def run_rounds(rounds, **options):
                 (trial,) = row.trials.values()
                 rates[row.spec, place].append(row.metrics["samples_per_s"].value)
                 firsts[row.spec, place].append(trial.timing.epoch_ends_s[0])
-                if PLACES[place] and not row.entry.downloads:
-                    streaming.add(row.spec)
+                if traffic := trial.usage.traffic:
+                    last = traffic.close.size_bytes - traffic.epoch_ends[-2].size_bytes
+                    if last > summary.result.data.size_bytes / 2:
+                        streaming.add(row.spec)
     return rates, firsts, streaming
 
 
@@ -57,7 +60,7 @@ def main(data, loaders="torch,webdataset", workload="classify[size=224]", step="
     print(f"{'':32}first epoch   later, samples/s   of local")
     for spec, place in sorted(rates, key=lambda pair: pair[0]):
         first, rate = (statistics.median(each[spec, place]) for each in (firsts, rates))
-        note = "" if spec in streaming or place == "local" else "  downloads first"
+        note = "" if spec in streaming or place == "local" else "  later epochs are local"
         print(f"{spec:<24}{place:<8}{first:9.2f} s{rate:19,.0f}{kept(spec, place):11.0%}{note}")
     if not streaming:
         sys.exit("None of these loaders streams.")
