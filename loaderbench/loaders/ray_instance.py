@@ -4,6 +4,7 @@ import os
 import secrets
 import site
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -22,6 +23,7 @@ SETTINGS = {
     "enable_metrics_collection": False,
     "task_events_report_interval_ms": 0,
 }
+JOIN_S = 30
 
 
 def import_ray() -> None:
@@ -62,4 +64,12 @@ def private_instance(scratch: Path, cpus: int, store_bytes: int) -> Iterator[Non
                 _system_config=dict(SETTINGS),
             )
         stack.callback(ray.shutdown, wait_for_processes=True)
+        stack.callback(_join_readers)
         yield
+
+
+def _join_readers() -> None:
+    """Ray Data does not wait for them, and one that outlives the instance kills the process."""
+    for thread in threading.enumerate():
+        if thread.name.startswith(("iter_threaded", "Prefetcher", "StreamingExecutor")):
+            thread.join(JOIN_S)
