@@ -29,10 +29,10 @@ class SPDL(Torch):
     requires = ("spdl",)
     pads = False
 
-    decoder: Annotated[  # type: ignore[assignment]
+    decoder: Annotated[
         Literal[Decoder, "spdl"],
         option("the image decoder; spdl is spdl.io, on FFmpeg", runtime=True, images=True),
-    ] = DEFAULT_DECODER
+    ] = DEFAULT_DECODER  # type: ignore[assignment]
     method: Annotated[
         Literal["thread", "subprocess"],
         option("subprocess moves all the threads away from the model's GIL", runtime=True),

@@ -81,7 +81,8 @@ class TorchData(Torch):
             node = nodes.PinMemory(node, "cuda")
         if self.workers:
             node = nodes.Prefetcher(node, max(1, (self.prefetch - IN_THE_MAPPER) * self.workers))
-        return iter(nodes.Loader(node))
+        loader: Iterable[Batch] = nodes.Loader(node)
+        return iter(loader)
 
 
 def _drain(batches: Iterator[Batch]) -> None:
