@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
 from msgspec import msgpack
@@ -16,7 +16,7 @@ from loaderbench.contracts import Batch, Copy, Feed
 from loaderbench.dataset import Dataset
 from loaderbench.host import usable_cores
 from loaderbench.loaders.callback import CallbackLoader
-from loaderbench.options import option
+from loaderbench.loaders.torchdata import Method, chosen
 
 SHARD_BYTES = 256e6
 BLOCK_BYTES = 1 << 16  # A file's index and its end are each padded to a block.
@@ -30,9 +30,11 @@ class Grain(CallbackLoader):
     requires = ("grain", "array_record")
     install = "pip install grain"
 
-    method: Annotated[
-        Literal["thread", "process"], option("what a worker is; process spawns", runtime=True)
-    ] = "thread"
+    method: Method = "auto"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.method = chosen(self.method, self.workers)
 
     def search_space(self, fidelity: bool) -> dict[str, list[Any]]:
         return super().search_space(fidelity) | {"method": ["thread", "process"]}

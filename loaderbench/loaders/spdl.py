@@ -1,9 +1,10 @@
-"""SPDL: a pipeline of threads over loose files."""
+"""SPDL: a pipeline over loose files."""
 
 import math
+import multiprocessing
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from importlib import import_module
 from typing import Annotated, Any, Literal
@@ -16,15 +17,16 @@ from loaderbench.errors import UsageError
 from loaderbench.images.decoders import DEFAULT_DECODER, Decoder
 from loaderbench.loaders.callback import Columns
 from loaderbench.loaders.torch import Torch
+from loaderbench.loaders.torchdata import Method, chosen
 from loaderbench.options import option
 from loaderbench.recipe import Recipe
 from loaderbench.records import Traits
 
-BETWEEN_STAGES = {"thread": 4, "subprocess": 12}  # about so many batches, in queues of fixed size
+BETWEEN_STAGES = {"thread": 4, "process": 8}  # about so many batches, in queues of fixed size
 
 
 class SPDL(Torch):
-    """SPDL's pipeline of threads, reading one file an image."""
+    """SPDL's pipeline, decoding in threads or processes and reading one file an image."""
 
     requires = ("spdl",)
     pads = False
@@ -33,10 +35,11 @@ class SPDL(Torch):
         Literal[Decoder, "spdl"],
         option("the image decoder; spdl is spdl.io, on FFmpeg", runtime=True, images=True),
     ] = DEFAULT_DECODER  # type: ignore[assignment]
-    method: Annotated[
-        Literal["thread", "subprocess"],
-        option("subprocess moves all the threads away from the model's GIL", runtime=True),
-    ] = "thread"
+    method: Method = "auto"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.method = chosen(self.method, self.workers)
 
     def import_library(self) -> None:
         for name in ("spdl.pipeline", "spdl.source.utils", "loaderbench.images.batches"):
@@ -64,7 +67,7 @@ class SPDL(Torch):
         return ReadAhead(self.prefetch + math.ceil(BETWEEN_STAGES[self.method] / self.workers))
 
     def search_space(self, fidelity: bool) -> dict[str, list[Any]]:
-        return super().search_space(fidelity) | {"method": ["thread", "subprocess"]}
+        return super().search_space(fidelity) | {"method": ["thread", "process"]}
 
     def decoding(self, data: Dataset, recipe: Recipe) -> Callable[[int], object] | None:
         if self.decoder != "spdl" or not data.images:
@@ -74,7 +77,7 @@ class SPDL(Torch):
         return lambda index: [decode([held[index][name]])[0] for name in data.images]
 
     def epochs(self, copy: Copy, feed: Feed) -> Iterator[Iterable[Batch]]:
-        from spdl.pipeline import PipelineBuilder, run_pipeline_in_subprocess
+        from spdl.pipeline import PipelineBuilder
         from spdl.source import DistributedRandomSampler
         from spdl.source.utils import embed_shuffle
         from torch.utils.data import BatchSampler
@@ -96,8 +99,6 @@ class SPDL(Torch):
             return batcher(item if copy.remote else read(item))
 
         pin, queued = pinning(feed), max(1, (self.prefetch - 1) * self.workers)
-        # By default SPDL logs a failed item and goes on without it.
-        options = {"num_threads": self.workers, "max_failures": 0}
         with ExitStack() as stack:
             # In the order of completion, an epoch's short batch would overtake the full ones.
             builder, ordered = PipelineBuilder(), {"output_order": "input"}
@@ -108,14 +109,12 @@ class SPDL(Torch):
             if self.method == "thread":
                 builder.pipe(lambda item: pin(load(item)), concurrency=self.workers, **ordered)
             else:
-                builder.pipe(load, concurrency=self.workers, **ordered)
-                config = builder.add_sink(1).get_config()
-                apart = run_pipeline_in_subprocess(
-                    config, mp_context="fork", buffer_size=1, **options
-                )
-                stack.callback(apart._shutdown)  # There is no public way, short of collection.
-                builder = PipelineBuilder().add_source(apart, continuous=True).pipe(pin)
-            pipeline = builder.add_sink(queued).build(**options)
+                fork = multiprocessing.get_context("fork")
+                pool = stack.enter_context(ProcessPoolExecutor(self.workers, fork, _adopt, (load,)))
+                pool.submit(int).result()  # It forks now, before the pipeline has threads.
+                builder.pipe(_load, concurrency=self.workers, executor=pool, **ordered).pipe(pin)
+            # By default SPDL logs a failed item and goes on without it.
+            pipeline = builder.add_sink(queued).build(num_threads=self.workers, max_failures=0)
             stack.enter_context(pipeline.auto_stop())
             while True:
                 yield pipeline.get_iterator()
@@ -136,6 +135,21 @@ class SPDL(Torch):
             return numbers(columns) | {n: rows.permute(0, 3, 1, 2) for n, rows in pixels.items()}
 
         return batcher
+
+
+_adopted: list[Callable[[Any], dict[str, Any]]] = []
+
+
+def _adopt(load: Callable[[Any], dict[str, Any]]) -> None:
+    """In a forked worker, which inherits a closure that could not be sent to it."""
+    import torch
+
+    torch.default_generator.seed()  # Python's own generator is seeded anew by the fork.
+    _adopted.append(load)
+
+
+def _load(item: Any) -> dict[str, Any]:
+    return _adopted[0](item)
 
 
 def _own_decoder(recipe: Recipe) -> Callable[[Sequence[bytes]], Any]:

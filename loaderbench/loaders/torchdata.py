@@ -16,6 +16,18 @@ from loaderbench.options import option
 
 IN_THE_MAPPER = 2  # batches a worker, which a ParallelMapper does not let one raise
 DRAIN_S = 10
+MOST_THREADS = 4  # More of them mostly wait for the GIL, which each image takes many times.
+
+Method = Annotated[
+    Literal["auto", "thread", "process"],
+    option(f"what a worker is; auto is a thread for up to {MOST_THREADS} workers", runtime=True),
+]
+
+
+def chosen(method: Method, workers: int) -> Method:
+    if method == "auto":
+        return "process" if workers > MOST_THREADS else "thread"
+    return method
 
 
 class TorchData(Torch):
@@ -23,9 +35,11 @@ class TorchData(Torch):
 
     requires = ("torchdata",)
 
-    method: Annotated[Literal["thread", "process"], option("what a worker is", runtime=True)] = (
-        "thread"
-    )
+    method: Method = "auto"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.method = chosen(self.method, self.workers)
 
     def import_library(self) -> None:
         super().import_library()

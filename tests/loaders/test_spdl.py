@@ -1,4 +1,4 @@
-"""SPDL's own decoder, and its pipeline in a subprocess."""
+"""SPDL's own decoder, and its worker processes."""
 
 from ctypes.util import find_library
 
@@ -30,10 +30,11 @@ def test_its_own_decoder_follows_the_recipe_beside_every_kind_of_field(tmp_path)
     assert found["raw"].error < 2
 
 
-def test_a_subprocess_delivers_whole_epochs_and_ends_on_closing(tmp_path):
+def test_worker_processes_deliver_whole_epochs_and_end_on_closing(tmp_path):
     data, scan, _ = scanned(SMALL)
-    spec = require_loader("spdl[method=subprocess]")
+    spec = require_loader("spdl[method=process,workers=3]")
     found = launch(Deliver(spec, str(scan / "train"), RECIPE, 32, 2, str(tmp_path)))
     assert [sorted(ids) for ids in found.ids] == [list(range(len(data)))] * 2
     assert found.ids[0] != found.ids[1]
+    assert len({digest for epoch in found.digests for digest in epoch.values()}) > 1.96 * len(data)
     assert found.left_running == []

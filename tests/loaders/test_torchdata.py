@@ -7,6 +7,7 @@ import pytest
 from driving import SMALL, require_loader, scanned
 from loader_contract import Deliver
 
+from loaderbench import find_loader
 from loaderbench.jobs.launch import launch
 from loaderbench.recipe import ColourJitter, Recipe, Resize
 
@@ -32,3 +33,10 @@ def test_a_script_that_never_closes_its_epochs_still_exits():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
     assert done.stdout == b"32\n", done.stderr
+
+
+@pytest.mark.parametrize("name", ["torchdata", "spdl", "grain"])
+def test_many_workers_are_processes_unless_told_otherwise(name):
+    cls = find_loader(name)
+    loaders = cls(workers=4), cls(workers=5), cls(workers=5, method="thread")
+    assert [loader.method for loader in loaders] == ["thread", "process", "thread"]
