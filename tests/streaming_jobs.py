@@ -64,11 +64,13 @@ class Watch(Job[Footprint], frozen=True):
     scan: str
 
     def run(self, link):
-        home, scratch = link.scratch / "home", link.scratch / ("long" * 30)
-        home.mkdir()
+        # LitData's writer would delete a folder of this name in the temporary folder.
+        home, scratch = link.scratch / "data/home", link.scratch / ("long" * 30)
+        home.mkdir(parents=True)
         scratch.mkdir()
         os.environ["HOME"] = str(home)
         loader, copy = prepared(self.spec, self.scan, link.scratch)
+        assert home.exists()
         before = set(Path(copy.location).rglob("*"))
         with closing(loader.epochs(copy, Feed(32, 0, RECIPE, "cpu", scratch))) as epochs:
             next(iter(next(epochs)))

@@ -1,12 +1,14 @@
 """LitData: optimised chunks, mapped from a disk or downloaded ahead, under its own DataLoader."""
 
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from importlib import import_module
 from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from unittest.mock import patch
 
 import numpy as np
 
@@ -59,18 +61,20 @@ class LitData(CallbackLoader):
             # Plain bytes are stored as they are, where a Pillow image may be encoded again.
             return tuple(self.flat_sample(data, index).values())
 
-        litdata.optimize(
-            sample,
-            order.tolist(),
-            str(folder),
-            chunk_size=size,
-            num_workers=max(1, min(usable_cores(), len(data) // size)),
-            start_method="fork",
-            keep_data_ordered=True,
-            align_chunking=True,
-            reorder_files=False,
-            verbose=False,
-        )
+        # It begins by deleting the folders `data` and `chunks` of the temporary folder.
+        with tempfile.TemporaryDirectory() as own, patch("tempfile.tempdir", own):
+            litdata.optimize(
+                sample,
+                order.tolist(),
+                str(folder),
+                chunk_size=size,
+                num_workers=max(1, min(usable_cores(), len(data) // size)),
+                start_method="fork",
+                keep_data_ordered=True,
+                align_chunking=True,
+                reorder_files=False,
+                verbose=False,
+            )
 
     def epochs(self, copy: Copy, feed: Feed) -> Iterator[Iterable[Batch]]:
         from litdata import StreamingDataLoader
