@@ -9,14 +9,15 @@ if ! cmp -s pyproject.toml .venv/installed-all.toml; then
     cp pyproject.toml .venv/installed-all.toml
 fi
 
-# An environment lies over .venv, so it holds only what differs, and torch is the same in both.
-for name in mosaic; do
-    environment=.venvs/$name
-    cmp -s pyproject.toml "$environment/installed.toml" && continue
-    echo "Installing $name into $environment."
-    .venv/bin/python -m venv "$environment"
+# It lies over .venv, so it holds only what differs, and torch is the same in both.
+mosaic=.venvs/mosaic
+if ! cmp -s pyproject.toml $mosaic/installed.toml; then
+    echo "Installing MosaicML Streaming into $mosaic."
+    .venv/bin/python -m venv $mosaic
     site='import sysconfig; print(sysconfig.get_path("purelib"))'
-    .venv/bin/python -c "$site" >"$("$environment/bin/python" -c "$site")/shared.pth"
-    "$environment/bin/pip" install --quiet --no-warn-conflicts --editable ".[$name]"
-    cp pyproject.toml "$environment/installed.toml"
-done
+    .venv/bin/python -c "$site" >"$($mosaic/bin/python -c "$site")/shared.pth"
+    $mosaic/bin/pip install --quiet --no-warn-conflicts --editable '.[mosaic]'
+    # squad needs .venv's transformers 5, on which the library runs in spite of its pin.
+    $mosaic/bin/pip uninstall --quiet -y transformers tokenizers huggingface-hub
+    cp pyproject.toml $mosaic/installed.toml
+fi

@@ -28,6 +28,7 @@ from loaderbench.records import Check
 
 # Idle threads that fsspec, tqdm and the S3 client start once, and keep for whoever uses them next.
 ONE_A_PROCESS = {"fsspecIO", "asyncio_0", "tqdm_monitor", "loaderbench-s3"}
+GRAINS_POOL = ("(worker)", "(_handle_workers)", "(_handle_tasks)", "(_handle_results)")  # likewise
 
 
 class Delivery(msgspec.Struct):
@@ -259,6 +260,7 @@ def set_compiling(on):
 
 def running():
     threads = {thread.name for thread in threading.enumerate()} - ONE_A_PROCESS
+    threads = {name for name in threads if not name.endswith(GRAINS_POOL)}
     children = psutil.Process().children(recursive=True)
     return threads | {f"process {child.pid}" for child in children if not is_tracker(child)}
 

@@ -16,7 +16,7 @@ from loaderbench.contracts import Batch, Copy, Feed
 from loaderbench.dataset import Dataset
 from loaderbench.host import usable_cores
 from loaderbench.loaders.callback import CallbackLoader
-from loaderbench.loaders.torchdata import Method, chosen
+from loaderbench.loaders.method import Method, chosen
 
 SHARD_BYTES = 256e6
 BLOCK_BYTES = 1 << 16  # A file's index and its end are each padded to a block.

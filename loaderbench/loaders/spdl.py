@@ -16,8 +16,8 @@ from loaderbench.dataset import Dataset
 from loaderbench.errors import UsageError
 from loaderbench.images.decoders import DEFAULT_DECODER, Decoder
 from loaderbench.loaders.callback import Columns
+from loaderbench.loaders.method import Method, chosen
 from loaderbench.loaders.torch import Torch
-from loaderbench.loaders.torchdata import Method, chosen
 from loaderbench.options import option
 from loaderbench.recipe import Recipe
 from loaderbench.records import Traits

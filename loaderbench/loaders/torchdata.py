@@ -8,26 +8,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from itertools import chain, repeat, takewhile
-from typing import Annotated, Any, Literal
+from typing import Any
 
 from loaderbench.contracts import Batch, Copy, Feed, ReadAhead
+from loaderbench.loaders.method import Method, chosen
 from loaderbench.loaders.torch import Torch
-from loaderbench.options import option
 
 IN_THE_MAPPER = 2  # batches a worker, which a ParallelMapper does not let one raise
 DRAIN_S = 10
-MOST_THREADS = 4  # More of them mostly wait for the GIL, which each image takes many times.
-
-Method = Annotated[
-    Literal["auto", "thread", "process"],
-    option(f"what a worker is; auto is a thread for up to {MOST_THREADS} workers", runtime=True),
-]
-
-
-def chosen(method: Method, workers: int) -> Method:
-    if method == "auto":
-        return "process" if workers > MOST_THREADS else "thread"
-    return method
 
 
 class TorchData(Torch):
