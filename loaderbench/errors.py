@@ -9,7 +9,7 @@ class UsageError(Exception):
 
 
 class Interrupted(Exception):
-    """A run that lost one of its nodes, and can be resumed. The command exits with status 1."""
+    """A run that lost a node or its bucket, and can be resumed. The command exits with 1."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
-"""The cores and memory that this process may really use, and spreading work over those cores."""
+"""This machine: the cores and memory that may really be used, and spreading work over the cores."""
 
 import functools
+import ipaddress
 import multiprocessing
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -31,6 +32,13 @@ def usable_memory_bytes(root: Path = Path("/")) -> int:
             if file.exists() and (limit := file.read_text().strip()).isdigit():
                 limits.append(int(limit))
     return min(limits)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def map_over_cores(work: Callable[[int], T], count: int) -> Iterator[T]:

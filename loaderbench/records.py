@@ -265,6 +265,11 @@ class Timing(Struct, frozen=True):
         if times != sorted(times):
             raise ValueError("the evaluations are out of order, or come before the first batch")
 
+    @property
+    def epochs_before_window(self) -> int:
+        """A window of whole epochs opens a moment after the last of these: a GPU must catch up."""
+        return sum(end_s <= self.window_start_s + 1e-6 for end_s in self.epoch_ends_s)
+
 
 class Reading(Struct, frozen=True):
     """The process tree at one moment of the trial's clock. `cpu_s` counts from its start."""
@@ -377,6 +382,12 @@ class Result(Struct, frozen=True):
     # Throughput trials behind the scaling efficiency: of one rank and, unless `trials` are
     # throughput trials themselves, of all.
     scaling: list[Trial] = []
+
+    def checks_of(self, entry: int) -> list[Check]:
+        """Among equals the first stands, and full-size trials count over the audit's specimens."""
+        trials = (trial for trial in (*self.trials, *self.scaling) if trial.entry == entry)
+        found = (check for trial in trials for check in trial.checks)
+        return worst_of_each([*found, *self.entries[entry].checks])
 
     def __post_init__(self) -> None:
         tta, estimate = (self.plan.measure == measure for measure in ("tta", "estimate"))

@@ -32,8 +32,7 @@ def cost_metrics(metrics: Mapping[str, Estimate], entry: Entry, plan: Plan) -> d
     if prepared := entry.prepared:
         found |= {
             "prepare_s": Estimate(prepared.prepare_s),
-            # A conversion is one node's work.
-            "prepare_cost_usd": Estimate(prepared.prepare_s * usd_a_second / plan.nodes),
+            "prepare_cost_usd": Estimate(prepared.prepare_s * usd_a_second),
             "disk_bytes": Estimate(prepared.disk_bytes, prepared.disk_bytes, prepared.disk_bytes),
             "storage_usd_per_month": Estimate(prepared.disk_bytes / 1e9 * usd_a_gb_month(plan)),
         }

@@ -124,7 +124,7 @@ def memory_growth(trial: Trial) -> float | None:
     if len(ends) < 2:
         return None
     readings = [reading for reading in trial.usage.readings if reading.time_s >= ends[0] - MOMENT_S]
-    if readings and not timing.evaluations and abs(timing.window_start_s - ends[1]) < MOMENT_S:
+    if readings and not timing.evaluations and timing.epochs_before_window == 2:
         # A window of whole epochs: the trial held still after its first epoch, and its last.
         return (readings[-1].memory_bytes - readings[0].memory_bytes) / (len(ends) - 1)
     epoch_s = (ends[-1] - ends[0]) / (len(ends) - 1)

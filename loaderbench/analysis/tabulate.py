@@ -23,7 +23,6 @@ from loaderbench.records import (
     EVALUATIONS_AN_EPOCH,
     Result,
     Trial,
-    worst_of_each,
 )
 
 # These are about as noisy for one loader as for another, so their variance is pooled.
@@ -88,9 +87,7 @@ def make_rows(result: Result, specs: list[str]) -> tuple[list[Row], dict[str, Es
 def _row(result: Result, index: int, spec: str) -> Row:
     entry, plan, target = result.entries[index], result.plan, result.plan.target
     trials = counted_trials(result.trials, index)
-    found = [check for trial in result.trials if trial.entry == index for check in trial.checks]
-    # Among equals the first stands, and full-size trials count over the audit's few specimens.
-    checks = worst_of_each([*found, *entry.checks])
+    checks = result.checks_of(index)
     faults = [check.detail for check in checks if check.outcome == "fail"]
     curves, unlearnt = [], False
     if plan.measure == "estimate" and result.data and trials:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loaderbench.analysis.metrics import MOMENT_S, rate_of
+from loaderbench.analysis.metrics import rate_of
 from loaderbench.records import Storage, Traffic, Transfer, Trial
 
 LEAST_PART = 0.2  # of a second epoch, from which a training's pace after the first can be told
@@ -50,7 +50,7 @@ def _later_epoch(trial: Trial, traffic: Traffic, epoch_samples: int) -> tuple[fl
     """Of those within the window: a throughput trial holds still in its second, to be measured."""
     timing = trial.timing
     ends = list(zip(timing.epoch_ends_s, traffic.epoch_ends, strict=False))
-    within = [end for end in ends if end[0] >= timing.window_start_s - MOMENT_S]
+    within = ends[max(0, timing.epochs_before_window - 1) :]
     if len(within) < 2:
         return None
     (start_s, start), (end_s, end), count = within[0], within[-1], len(within) - 1

@@ -53,7 +53,7 @@ _FATAL = {
     "out of shared memory": _NO_SHARED_MEMORY,
     "unable to allocate shared memory": _NO_SHARED_MEMORY,
     "unable to write to file </torch_": _NO_SHARED_MEMORY,
-    "No space left on device": "the disk is full: free some space, or move --cache-dir",
+    "No space left on device": "the disk is full: free some space, or move --cache-dir or TMPDIR",
 }
 
 

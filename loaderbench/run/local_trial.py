@@ -2,10 +2,11 @@
 
 import contextlib
 import os
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from loaderbench.errors import UsageError
+from loaderbench.errors import Interrupted, UsageError
 from loaderbench.jobs.launch import JobFailed, Observer, launch
 from loaderbench.records import PageCache
 from loaderbench.run.monitor import Monitor
@@ -41,14 +42,35 @@ class LocalTrial:
         try:
             if self._guard:
                 return self._guard.launch(job, self.monitor, timeout_s)
-            with contextlib.ExitStack() as stack:
-                variables = dict(os.environ)
-                if self._job.remote and self._setup.bucket:
-                    from loaderbench.storage.gateway import Gateway
-
-                    gateway = stack.enter_context(Gateway(self._setup.bucket))
-                    self.monitor.count_traffic(gateway)
-                    variables = gateway.variables
+            with self._variables() as variables:
                 return launch(job, self.monitor, timeout_s, self._python, variables)
         except UsageError as error:
             raise JobFailed(str(error), "") from None
+
+    @contextlib.contextmanager
+    def _variables(self) -> Iterator[Mapping[str, str]]:
+        """Keys that expire, or a bucket that is down, are no fault of the loader's."""
+        if not (self._job.remote and (bucket := self._setup.bucket)):
+            yield os.environ
+            return
+        from loaderbench.storage.gateway import Gateway
+        from loaderbench.storage.upload import check_bucket
+
+        with contextlib.ExitStack() as stack:
+            with _interrupting():
+                gateway = stack.enter_context(Gateway(bucket))
+            self.monitor.count_traffic(gateway)
+            try:
+                yield gateway.variables
+            except JobFailed:
+                with _interrupting():
+                    check_bucket(bucket)
+                raise
+
+
+@contextlib.contextmanager
+def _interrupting() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise Interrupted(str(error)) from None

@@ -1,7 +1,6 @@
 """The launchers of a run on several machines: meeting as torchrun's do, and passing messages."""
 
 import contextlib
-import ipaddress
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -10,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from loaderbench.errors import Interrupted, UsageError
+from loaderbench.host import is_loopback
 from loaderbench.run.privacy import public
 from loaderbench.run.progress import Progress
 from loaderbench.run.request import Request
@@ -28,8 +28,9 @@ class Finished(Exception):
 class Nodes:
     """This launcher among the others. Number 0 leads, and the rest run what it orders."""
 
-    def __init__(self, store: Any, number: int, count: int, address: str, loopback: bool) -> None:
-        self.number, self.count, self.address, self.loopback = number, count, address, loopback
+    def __init__(self, store: Any, number: int, count: int, address: str, own: str | None) -> None:
+        """`address` is node 0's, and `own` is this one's where its host name will not do."""
+        self.number, self.count, self.address, self.own = number, count, address, own
         self.others = [node for node in range(count) if node != number]
         self.orders = 0
         self._store = store
@@ -114,7 +115,7 @@ def _rendezvous(request: Request) -> Iterator[Nodes]:
     wait_s = max(1, round(request.timeout))
     try:
         host, _ = utils.parse_rendezvous_endpoint(request.endpoint, 0)
-        loopback = _is_loopback(host)
+        own = request.local_addr or (host if is_loopback(host) else None)
         handler = registry.get_rendezvous_handler(
             rendezvous.RendezvousParameters(
                 backend=request.backend,
@@ -122,7 +123,7 @@ def _rendezvous(request: Request) -> Iterator[Nodes]:
                 run_id=request.rdzv_id,
                 min_nodes=request.nnodes,
                 max_nodes=request.nnodes,
-                local_addr=request.local_addr or (host if loopback else None),
+                local_addr=own,
                 rank=request.node_rank,
                 **dict.fromkeys(["timeout", "join_timeout", "read_timeout"], wait_s),
             )
@@ -137,13 +138,7 @@ def _rendezvous(request: Request) -> Iterator[Nodes]:
     try:
         assert met.bootstrap_store_info
         address = met.bootstrap_store_info.master_addr
-        yield Nodes(met.store, met.rank, request.nnodes, address, loopback)
+        yield Nodes(met.store, met.rank, request.nnodes, address, own)
     finally:
         with contextlib.suppress(rendezvous.RendezvousError):  # Its host may have left first.
             handler.shutdown()
-
-
-def _is_loopback(host: str) -> bool:
-    with contextlib.suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"

@@ -17,6 +17,7 @@ from loaderbench.run.keys import own_code
 from loaderbench.run.local_trial import LocalTrial
 from loaderbench.run.nodes import Finished, Nodes
 from loaderbench.run.preparing import prepare
+from loaderbench.run.privacy import public
 from loaderbench.run.setup import Contestant, Setup
 from loaderbench.run.totals import added_up
 from loaderbench.trial.job import Measured, TrialJob
@@ -59,7 +60,7 @@ class _Watch(Observer):
 
     def fail(self, error: JobFailed) -> None:
         cause = f"node {self._nodes.number}, {error.cause}"
-        self._nodes.post(self.key("failure"), _Failure(cause, error.log))
+        self._nodes.post(self.key("failure"), _Failure(public(cause), public(error.log)))
 
 
 def check_same_work(setup: Setup, nodes: Nodes) -> None:
@@ -107,7 +108,8 @@ def lead(
     try:
         for node in nodes.others:
             nodes.wait_for(watch.key(f"ready/{node}"), bool, watch.tick)
-        with socket.create_server((nodes.address if nodes.loopback else "", 0)) as free:
+        with socket.socket() as free:
+            free.bind(("", 0))
             port = free.getsockname()[1]
         nodes.post(watch.key("port"), port)
         measured = trial.run(_place(nodes, port), setup.timeout_for(job))
@@ -156,13 +158,12 @@ def _take_part(
         port = nodes.wait_for(watch.key("port"), int, watch.tick)
         trial.run(_place(nodes, port), math.inf)  # Only the first node hears of evaluations.
     except JobFailed as error:
-        if not (trial and trial.monitor.usage):  # or else the first node has merely left first
-            watch.fail(error)
+        watch.fail(error)  # The first node ignores this if it has all that it needs.
     return trial.monitor.usage if trial else None
 
 
 def _place(nodes: Nodes, port: int) -> Place:
-    return Place(nodes.number, nodes.count, nodes.address, port, nodes.loopback)
+    return Place(nodes.number, nodes.count, nodes.address, port, nodes.own)
 
 
 def _machine() -> str:

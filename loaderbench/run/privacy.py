@@ -1,4 +1,4 @@
-"""People publish results, so what goes into one names no user, host, absolute path or secret."""
+"""People publish results, so what goes into one names no user, host, whole path or secret."""
 
 import contextlib
 import getpass
@@ -6,6 +6,8 @@ import os
 import re
 import socket
 from typing import Any
+
+from loaderbench.host import is_loopback
 
 _SECRET_WORDS = r"secret|token(?!i[sz]|s)|passw|credential|signature|authorization"
 _SECRET_NAME = re.compile(rf"(?i){_SECRET_WORDS}|(?:^|_|api|access)key(?:$|_)")
@@ -20,6 +22,9 @@ _URL_USER = re.compile(r"(?<=://)[^/\s@]+@")
 # spaces in their names, but not at their ends.
 _PATH = re.compile(
     r"(?<![\w./:~\])-])(?:file://|~\w*)?/(?=[\w.])(?:[^/\s,'\"](?:[^/\n,:'\"]*[^/\s,'\"])?/)*"
+)
+_ADDRESS = re.compile(
+    r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\w)|(?<=\[)[\da-f]*:[\da-f]*:[\da-f:.]*(?=\]:\d)"
 )
 _SHARED = ("/dev/", "/proc/", "/sys/")
 # Names so common that they say nothing, and that also occur as ordinary words.
@@ -39,6 +44,7 @@ def without_secrets(text: str) -> str:
 def public(text: str) -> str:
     text = without_secrets(text)
     text = _PATH.sub(lambda match: match[0] if match[0].startswith(_SHARED) else "", text)
+    text = _ADDRESS.sub(lambda match: match[0] if is_loopback(match[0]) else "ADDRESS", text)
     for name, stand_in in _identities().items():
         text = re.sub(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", stand_in, text)
     return text

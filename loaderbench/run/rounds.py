@@ -104,10 +104,8 @@ class Rounds:
         if len(over) == len(result.entries):
             return []
         # One trial of an unfair loader shows its figures. More would not get it ranked.
-        for trial in result.trials:
-            index = trial.entry
-            checks = [] if index is None else [*trial.checks, *result.entries[index].checks]
-            if index is not None and any(check.outcome == "fail" for check in checks):
+        for index in {trial.entry for trial in result.trials if trial.entry is not None}:
+            if any(check.outcome == "fail" for check in result.checks_of(index)):
                 over.add(index)
         if result.ceiling_failure:
             over.add("ceiling")

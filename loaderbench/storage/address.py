@@ -1,6 +1,5 @@
 """What `--storage` names: a bucket, a prefix in it, and what to add to it and charge for it."""
 
-import ipaddress
 import re
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -9,6 +8,7 @@ import msgspec
 
 from loaderbench import specs
 from loaderbench.errors import UsageError
+from loaderbench.host import is_loopback
 from loaderbench.options import Configurable, configure, option, values_of
 from loaderbench.records import Storage
 from loaderbench.storage.names import is_plain
@@ -48,7 +48,7 @@ class Bucket(msgspec.Struct, frozen=True):
             self.mb_per_s,
             self.usd_per_gb,
             self.usd_per_1000_requests,
-            loopback=_is_loopback(urlsplit(configured_server() or "").hostname or ""),
+            loopback=is_loopback(urlsplit(configured_server() or "").hostname or ""),
         )
 
 
@@ -83,10 +83,3 @@ def split_url(url: str, flag: str) -> tuple[str, str]:
     if prefix and not is_plain(prefix):
         raise UsageError(f'{flag}: a prefix cannot hold "..", "." or an empty part.')
     return name, prefix
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

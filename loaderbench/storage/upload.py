@@ -114,7 +114,10 @@ def _mirror(store: S3Store, files: list[_File], place: str, progress: Progress) 
 
 
 def _noted_etags(store: S3Store, name: str) -> dict[str, str]:
-    with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
+    from obstore.exceptions import PermissionDeniedError
+
+    # To keys that may list only a prefix, AWS can call a missing object forbidden.
+    with contextlib.suppress(FileNotFoundError, PermissionDeniedError, msgspec.DecodeError):
         return msgspec.json.decode(store.get(name).bytes().to_bytes(), type=dict[str, str])
     return {}
 

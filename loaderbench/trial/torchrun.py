@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import NoReturn
 
 import msgspec
+import psutil
 
+from loaderbench.host import is_loopback
 from loaderbench.jobs.job import Job, Link, Stopped, carry_out, exit_cause
 from loaderbench.trial.job import Measured, TrialJob
 
@@ -27,7 +29,7 @@ class Place(msgspec.Struct, frozen=True):
     nodes: int = 1
     address: str = LOOPBACK
     port: int = 0
-    loopback: bool = True
+    own: str | None = LOOPBACK  # this node's address, where its host name will not do
 
 
 class RanksJob(Job[Measured], frozen=True):
@@ -43,8 +45,9 @@ class RanksJob(Job[Measured], frozen=True):
         place, nproc = self.place, self.trial.ranks // self.place.nodes
         (link.scratch / TRIAL).write_bytes(msgspec.json.encode(self.trial))
         _share_channel(link, nproc)
-        for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME") if place.loopback else ():
-            os.environ.setdefault(name, "lo")
+        if place.own:
+            for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
+                os.environ.setdefault(name, _interface(place.own))
         meeting = ["--standalone", f"--local-addr={place.address}"]
         if place.nodes > 1:
             meeting = [f"--nnodes={place.nodes}", f"--node-rank={place.node}"]
@@ -58,6 +61,17 @@ class RanksJob(Job[Measured], frozen=True):
             dead, failure = min(error.failures.items(), key=lambda f: f[1].exitcode == -15)
             raise Stopped(f"rank {dead}: {exit_cause(failure.exitcode)}") from None
         raise Stopped("the ranks ended without a result")
+
+
+def _interface(host: str) -> str:
+    """gloo and NCCL are told where to listen by an interface's name, not by an address."""
+    if is_loopback(host):
+        return "lo"
+    wanted = {found[4][0] for found in socket.getaddrinfo(host, None)}
+    for name, addresses in psutil.net_if_addrs().items():
+        if wanted & {address.address for address in addresses}:
+            return name
+    raise Stopped("--local-addr is not the address of any of this node's interfaces")
 
 
 def _share_channel(link: Link, ranks: int) -> None:

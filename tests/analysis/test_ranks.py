@@ -39,11 +39,18 @@ def test_a_repeated_scaling_trial_replaces_the_first():
     assert row.metrics["scaling_efficiency"].value == pytest.approx(0.8)
 
 
-def test_each_node_keeps_a_copy_and_one_pays_for_the_conversion():
+def test_each_node_keeps_a_copy_and_the_price_is_of_all():
     whole = result([Planted("a")], measure="throughput")
     one, four = (summarise(with_ranks(whole, [900], nodes=n)).loaders[0].metrics for n in (1, 4))
     names = "cost_usd", "prepare_cost_usd", "storage_usd_per_month"
-    assert [four[name].value / one[name].value for name in names] == pytest.approx([1, 1 / 4, 4])
+    assert [four[name].value / one[name].value for name in names] == pytest.approx([1, 1, 4])
+
+
+def test_a_fault_that_only_a_scaling_trial_saw_makes_the_loader_unfair():
+    whole = with_ranks(result([Planted("a")]), [1000], [1800])
+    dropped = replace(whole.scaling[-1], checks=[Check("coverage", "fail", "8 never came")])
+    (row,) = summarise(replace(whole, scaling=[*whole.scaling[:-1], dropped])).loaders
+    assert (row.status, row.reason) == ("unfair", "8 never came")
 
 
 def test_padding_is_shown_and_keeps_the_shared_count():

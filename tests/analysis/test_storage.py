@@ -38,6 +38,18 @@ def test_the_first_epoch_holds_start_up_and_a_later_one_costs_its_own_transfers(
     assert values(keeps, *names[:2]) == pytest.approx([2 * USD_A_SECOND, 0], rel=0.005)
 
 
+def test_a_window_that_opens_once_a_gpu_has_caught_up_still_has_its_later_epoch():
+    whole = remote_run([Planted("streams", 1200, 2)], [Reads()]).result
+
+    def late(trial):
+        opened_s = trial.timing.epoch_ends_s[-2] + 0.07
+        return replace(trial, timing=replace(trial.timing, window_start_s=opened_s))
+
+    (row,) = summarise(replace(whole, trials=list(map(late, whole.trials)))).loaders
+    expected = [80e6, EPOCH_USD + USD_A_SECOND]
+    assert values(row, "later_epoch_bytes", "cost_usd") == pytest.approx(expected, rel=0.005)
+
+
 def test_a_trainings_transfers_follow_the_shared_count_of_samples():
     loaders = [Planted("streams", 1500), Planted("keeps", 1000)]
     summary = remote_run(loaders, [Reads(), Reads(keeps=True)], measure="tta", luck=0.1)

@@ -153,6 +153,6 @@ def test_list_shows_every_option_and_doctor_every_loader():
     states = dict(
         line.split(maxsplit=1) for line in run("doctor").stdout.split("\n\n")[1].splitlines()
     )
-    assert set(states) == set(loaderbench.plugins.CORE_LOADERS)
+    assert set(states) == set(loaderbench.plugins.registered("loader"))
     assert states["torch"].startswith("ok, 2.")
     assert all(state.startswith("ok") or "Run: " in state for state in states.values())

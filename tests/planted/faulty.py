@@ -50,7 +50,7 @@ class Hangs(Fine):
 
 
 class Declines(Fine):
-    def unsupported(self, recipe):
+    def unsupported(self, recipe, ranks):
         return "it cannot crop"
 
 

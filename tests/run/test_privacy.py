@@ -28,6 +28,8 @@ def somebody(monkeypatch):
         ("{'api_key': 'sk-1', 'monkey': 'x'}", "{'api_key': '***', 'monkey': 'x'}"),
         ("Authorization: Bearer abc.def", "Authorization: ***"),
         ("GET https://h.example/a.tar?sig=abc&x=1 failed", "GET https://h.example/a.tar failed"),
+        ("closed by peer [10.1.2.3]:41, [fd00::7]:9.", "closed by peer [ADDRESS]:41, [ADDRESS]:9."),
+        ("rows[::2] at 127.0.0.1 in torch 2.14.1", "rows[::2] at 127.0.0.1 in torch 2.14.1"),
         ("KeyError: 'label'", "KeyError: 'label'"),
         ("s3://id:pw@bucket/x", "s3://bucket/x"),
         (

@@ -5,8 +5,11 @@ import math
 from pathlib import Path
 
 import pytest
-from driving import QUICK_FLAGS, require_loader, run
+from driving import QUICK_FLAGS, quick, require_loader, run
 
+import loaderbench
+from loaderbench.errors import Interrupted
+from loaderbench.run import compare
 from loaderbench.storage.transfer import PART_BYTES
 
 NOTING = f"{Path(__file__).with_name('noting.py')}:Noting"
@@ -51,3 +54,16 @@ def test_a_bucket_that_cannot_be_used_stops_the_run_before_any_work(aws, url, va
     done = run("compare", *QUICK_FLAGS, "--storage", url, "--cache-dir", "cache", status=2)
     assert cause in " ".join(done.stderr.split())
     assert not list(Path().glob("cache/*/files"))
+
+
+def test_keys_that_expire_stop_the_run_and_blame_no_loader(aws, bucket, monkeypatch):
+    def save_and_expire(*what):
+        save(*what)
+        aws(AWS_SECRET_ACCESS_KEY="expired")
+
+    save = compare.save_result
+    monkeypatch.setattr(compare, "save_result", save_and_expire)
+    with pytest.raises(Interrupted, match="secret key is wrong"):
+        quick("torch", storage=bucket.url, out="out")
+    result = loaderbench.load("out").result
+    assert not result.finished and not result.entries[0].failure

@@ -101,7 +101,7 @@ def test_a_missing_bucket_server_or_extra_is_named(bucket, aws, monkeypatch):
         aws(AWS_ENDPOINT_URL_S3=f"http://127.0.0.1:{deaf.getsockname()[1]}")
         check_bucket(bucket)
     monkeypatch.setitem(sys.modules, "obstore", None)
-    with pytest.raises(UsageError, match=r"loaderbench\[s3\]"):
+    with pytest.raises(UsageError, match="pip install aiohttp boto3 obstore"):
         check_bucket(bucket)
 
 
