@@ -3,7 +3,7 @@
 They use the adapters' decoder and nothing else of theirs.
 """
 
-import torch
+from torch import from_numpy  # Here the name `torch` is the module beside this one.
 from torch.utils.data import DataLoader
 
 from loaderbench.images.decoders import DEFAULT_DECODER, decoder_for
@@ -22,7 +22,7 @@ class Items:
 
 def transform(recipe):
     decode = decoder_for(DEFAULT_DECODER, recipe)
-    return lambda encoded: torch.from_numpy(decode(encoded))
+    return lambda encoded: from_numpy(decode(encoded))
 
 
 def shuffling(dataset, batch_size, workers, **options):
