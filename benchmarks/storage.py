@@ -61,7 +61,7 @@ def main(data, loaders="torch,webdataset", workload="classify[size=224]", step="
     for spec, place in sorted(rates, key=lambda pair: pair[0]):
         first, rate = (statistics.median(each[spec, place]) for each in (firsts, rates))
         note = "" if spec in streaming or place == "local" else "  later epochs are local"
-        print(f"{spec:<24}{place:<8}{first:9.2f} s{rate:19,.0f}{kept(spec, place):11.0%}{note}")
+        print(f"{spec:<23} {place:<8}{first:9.2f} s{rate:19,.0f}{kept(spec, place):11.0%}{note}")
     if not streaming:
         sys.exit("None of these loaders streams.")
     best = max(streaming, key=lambda spec: statistics.median(rates[spec, "20 ms"]))
