@@ -1,6 +1,6 @@
 """Loaders whose delay, CPU burn and memory are known. They need no data."""
 
-import ctypes
+import mmap
 import os
 import queue
 import signal
@@ -101,10 +101,12 @@ class Holds(Paced):
     leak_mb: int = 0  # more, an epoch
 
     def start(self):
-        shared = torch.ones(max(1, self.shared_mb * MB), dtype=torch.uint8).share_memory_()
+        # Shared from the start: moving it there would hold it twice for a moment, a true peak.
+        shared = np.frombuffer(mmap.mmap(-1, max(1, self.shared_mb * MB)), np.uint8)
+        shared.fill(1)
         for _ in range(self.workers):
             if os.fork() == 0:
-                ctypes.memset(shared.data_ptr(), 2, len(shared))
+                shared.fill(2)
                 signal.pause()
         self.held = [shared, np.ones(self.own_mb * MB, np.uint8)]
 
