@@ -75,7 +75,7 @@ def test_the_help_of_compare_lists_every_option_once():
 
 
 SHORTER = {
-    "compare": "--loaders torch --data photos --repeats 2 --window 0.3",
+    "compare": "--loaders torch --data photos --repeats 3 --window 0.3",
     "tune": "--loaders torch --repeats 1 --window 0.3 --budget 3",
 }
 
