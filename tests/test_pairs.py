@@ -17,7 +17,7 @@ from loaderbench.report.exports import export
 from loaderbench.run import rounds
 
 PHOTOS = "synthetic[samples=97,classes=3,width=48,height=40]"
-DETECTOR = "backbone=resnet18,weights=none,size=64,width=32,depth=1,optimizer=adam,lr=0.002"
+DETECTOR = "backbone=resnet18,weights=none,size=64,width=64,depth=1,optimizer=adam,lr=0.002"
 WORKLOADS = {
     "classify[size=16": PHOTOS,
     "cifar10[width=8": PHOTOS,
