@@ -76,6 +76,7 @@ def test_the_help_of_compare_lists_every_option_once():
 
 SHORTER = {
     "compare": "--loaders torch --data photos --repeats 3 --window 0.3",
+    "check": "--tolerance 50%",  # So short a run is too noisy to rule out less.
     "tune": "--loaders torch --repeats 1 --window 0.3 --budget 3",
 }
 
