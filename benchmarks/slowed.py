@@ -4,19 +4,18 @@ import os
 import time
 
 from loaderbench import find_loader
-from loaderbench.images.batches import Fetched
 
 
 class Slowed(find_loader("torch")):
-    def shuffled_epochs(self, batches, copy, feed):
+    def shuffled_epochs(self, fetch, copy, feed):
         share = float(os.environ["SLOWDOWN"])
 
-        def fetch(indices):
+        def slowed(indices):
             began = time.thread_time()
-            batch = batches[indices]
+            batch = fetch(indices)
             until = time.thread_time() + share * (time.thread_time() - began)
             while time.thread_time() < until:
                 pass
             return batch
 
-        return super().shuffled_epochs(Fetched(fetch), copy, feed)
+        return super().shuffled_epochs(slowed, copy, feed)

@@ -1,20 +1,11 @@
-"""From stored samples to batches, and the DataLoader that runs that in workers."""
+"""From stored samples to batches."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from itertools import islice
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils.data import (
-    BatchSampler,
-    DataLoader,
-    Dataset,
-    DistributedSampler,
-    IterableDataset,
-    get_worker_info,
-)
 
 from loaderbench.contracts import Batch, Feed
 from loaderbench.dataset import Field, Ragged, Schema
@@ -22,7 +13,6 @@ from loaderbench.images.decoders import DEFAULT_DECODER, Decoder
 from loaderbench.images.steps import transform_for
 from loaderbench.recipe import Recipe
 
-T = TypeVar("T")
 SHARED_BYTES = 1 << 17
 
 
@@ -131,72 +121,3 @@ def _concatenated(parts: list[torch.Tensor]) -> torch.Tensor:
     if len({part.shape[1:] for part in parts}) == 1:
         return torch.cat(parts)
     return pad_sequence([row for part in parts for row in part], batch_first=True)
-
-
-class Fetched(Dataset[Any]):
-    """A map-style dataset whose keys are lists of indices, and whose items are whole batches."""
-
-    def __init__(self, fetch: Callable[[list[int]], Any]) -> None:
-        self._fetch = fetch
-
-    def __getitem__(self, indices: list[int]) -> Any:
-        return self._fetch(indices)
-
-
-class Streamed(IterableDataset[Any]):
-    """An iterable dataset of whole batches. Each worker calls `batches` once an epoch."""
-
-    def __init__(self, batches: Callable[[], Iterator[Any]]) -> None:
-        self._batches = batches
-
-    def __iter__(self) -> Iterator[Any]:
-        return self._batches()
-
-
-def workers_share(items: Iterable[T]) -> Iterator[T]:
-    """The items that a DataLoader would hand to this worker."""
-    worker = get_worker_info()
-    return islice(items, worker.id, None, worker.num_workers) if worker else iter(items)
-
-
-class _EpochSampler(DistributedSampler[int]):
-    def __iter__(self) -> Iterator[int]:
-        self.set_epoch(self.epoch + 1)
-        return super().__iter__()
-
-
-def shuffled_batches(samples: int, feed: Feed) -> BatchSampler:
-    """Lists of this rank's indices, in a new order on every pass. Shares are padded to one size."""
-    indices: Any = range(samples)
-    order = _EpochSampler(indices, feed.world_size, feed.rank, seed=feed.seed)
-    return BatchSampler(order, feed.batch_size, drop_last=False)
-
-
-def worker_epochs(
-    batches: Any, sampler: BatchSampler | None, feed: Feed, workers: int, prefetch: int = 2
-) -> Generator[Iterable[Batch], None, None]:
-    """Epochs of a dataset of whole batches, from a DataLoader with persistent workers."""
-    options = loader_options(feed, workers, prefetch)
-    return epochs_of(DataLoader(batches, None, sampler=sampler, collate_fn=dict, **options))
-
-
-def loader_options(feed: Feed, workers: int, prefetch: int) -> dict[str, Any]:
-    """For a DataLoader, or a library's subclass of it."""
-    return {
-        "num_workers": workers,
-        "persistent_workers": workers > 0,
-        "prefetch_factor": prefetch if workers else None,
-        "multiprocessing_context": "fork" if workers else None,
-        "pin_memory": feed.device == "cuda",
-        "generator": torch.Generator().manual_seed(feed.own_seed),
-    }
-
-
-def epochs_of(loader: DataLoader[Any]) -> Generator[Iterable[Batch], None, None]:
-    try:
-        while True:
-            yield map(as_tensors, loader)
-    finally:
-        # The DataLoader has no public way to end persistent workers.
-        if loader._iterator is not None:
-            loader._iterator._shutdown_workers()  # type: ignore[attr-defined]

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from loaderbench.contracts import Batch, Copy, Feed, ReadAhead
 from loaderbench.dataset import Dataset
 from loaderbench.images.decoders import DEFAULT_DECODER, Decoder, decoder_for
-from loaderbench.loaders.ahead import Ahead, Pending
+from loaderbench.loaders.ahead import Pending, ahead
 from loaderbench.loaders.stored import StoredForm
 from loaderbench.options import option
 from loaderbench.recipe import CentreCrop, Recipe
@@ -36,7 +36,7 @@ class CallbackLoader(StoredForm):
         self.import_decoder()
 
     def import_decoder(self) -> None:
-        import_module("loaderbench.images.batches")
+        import_module("loaderbench.images.workers")
         decoder_for(self.decoder, Recipe(CentreCrop(1)))
 
     def traits(self) -> Traits:
@@ -70,12 +70,13 @@ class CallbackLoader(StoredForm):
 
         return Batcher(copy.schema, feed.recipe, self.decoder)
 
-    def shuffled_epochs(self, batches: Any, copy: Copy, feed: Feed) -> Iterator[Iterable[Batch]]:
-        """Epochs of `batches[indices]`, over a new permutation each time."""
-        from loaderbench.images.batches import shuffled_batches, worker_epochs
+    def shuffled_epochs(
+        self, fetch: Callable[[list[int]], Any], copy: Copy, feed: Feed
+    ) -> Iterator[Iterable[Batch]]:
+        """Epochs of `fetch(indices)`, over a new permutation each time."""
+        from loaderbench.images.workers import sampled_epochs
 
-        sampler = shuffled_batches(copy.samples, feed)
-        return worker_epochs(batches, sampler, feed, self.workers, self.prefetch)
+        return sampled_epochs(fetch, copy.samples, feed, self.workers, self.prefetch)
 
     def fetched_epochs(
         self, begin: Callable[[list[int]], Pending[Columns]], copy: Copy, feed: Feed
@@ -84,10 +85,12 @@ class CallbackLoader(StoredForm):
 
         A DataLoader tells a worker of one batch at a time, so each runs the sampler for itself.
         """
-        from loaderbench.images import batches
+        from loaderbench.images import workers
 
-        sampler, batcher = batches.shuffled_batches(copy.samples, feed), self.batcher(copy, feed)
-        depth = math.ceil(SAMPLES_AHEAD / feed.batch_size)
-        reads = Ahead(lambda: map(begin, batches.workers_share(sampler)), depth)
-        stream = batches.Streamed(lambda: map(batcher, reads))
-        return batches.worker_epochs(stream, None, feed, self.workers, self.prefetch)
+        indices, length = workers.shuffled_batches(copy.samples, feed)
+        batcher, depth = self.batcher(copy, feed), math.ceil(SAMPLES_AHEAD / feed.batch_size)
+        stream = workers.Streamed(
+            lambda: map(batcher, ahead(map(begin, workers.workers_share(indices)), depth))
+        )
+        loader = workers.batch_loader(stream, feed, self.workers, self.prefetch)
+        return workers.epochs_within(loader, length)

@@ -65,8 +65,6 @@ class Datasets(Sharded, CallbackLoader):
     def _mapped(self, files: list[str], copy: Copy, feed: Feed) -> Iterator[Iterable[Batch]]:
         import datasets
 
-        from loaderbench.images.batches import Fetched
-
         batcher = self.batcher(copy, feed)
         # Arrow's own format spares a Python object a number, which triples the cost of tokens.
         table = datasets.concatenate_datasets(
@@ -77,14 +75,15 @@ class Datasets(Sharded, CallbackLoader):
             rows = table[indices]
             return batcher({n: _column(rows[n], field) for n, field in copy.schema.items()})
 
-        return self.shuffled_epochs(Fetched(fetch), copy, feed)
+        return self.shuffled_epochs(fetch, copy, feed)
 
     def _streamed(self, files: list[str], copy: Copy, feed: Feed) -> Iterator[Iterable[Batch]]:
         import datasets
         import pyarrow.compute as pc
         from datasets.distributed import split_dataset_by_node
 
-        from loaderbench.images.batches import Streamed, merge_short, worker_epochs
+        from loaderbench.images.batches import merge_short
+        from loaderbench.images.workers import Streamed, batch_loader, epochs_of
 
         _check_sizes(copy)
         datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False  # or it reports each load to the Hub
@@ -107,7 +106,7 @@ class Datasets(Sharded, CallbackLoader):
             return batcher({n: _column(pc.list_flatten(lists[n]), field) for n, field in fields})
 
         batches = Streamed(lambda: map(collate, stream))
-        with closing(worker_epochs(batches, None, feed, self.workers, self.prefetch)) as epochs:
+        with closing(epochs_of(batch_loader(batches, feed, self.workers, self.prefetch))) as epochs:
             for number in itertools.count():
                 stream.set_epoch(number)  # Persistent workers see this through shared memory.
                 yield merge_short(next(epochs), feed.batch_size)

@@ -61,8 +61,6 @@ class DeepLake(CallbackLoader):
     def epochs(self, copy: Copy, feed: Feed) -> Iterator[Iterable[Batch]]:
         import deeplake
 
-        from loaderbench.images.batches import Fetched
-
         # Opened on first use, so that each worker has its own handle and threads.
         creds = _creds() if copy.remote else None
         lake = functools.cache(lambda: deeplake.open_read_only(copy.location, creds))
@@ -84,7 +82,7 @@ class DeepLake(CallbackLoader):
             yield from self.fetched_epochs(begin, copy, feed)
         else:
             batcher = self.batcher(copy, feed)
-            yield from self.shuffled_epochs(Fetched(fetch), copy, feed)
+            yield from self.shuffled_epochs(fetch, copy, feed)
 
 
 def _creds() -> dict[str, str]:

@@ -5,7 +5,6 @@ import random
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +61,7 @@ class Grain(CallbackLoader):
         import grain
 
         from loaderbench.images.batches import keep_to_one_thread, pinning
+        from loaderbench.images.workers import cut_into_epochs
 
         batcher, names = self.batcher(copy, feed), list(copy.schema)
 
@@ -81,8 +81,7 @@ class Grain(CallbackLoader):
             threads = grain.ReadOptions(self.workers, self.prefetch * self.workers)
             stream = epoch.repeat().map(pinning(feed)).to_iter_dataset(threads)
         with closing(iter(stream)) as batches:
-            while True:
-                yield islice(batches, len(epoch))
+            yield from cut_into_epochs(batches, len(epoch))
 
     def _in_processes(self, batches: Any, feed: Feed) -> Any:
         import grain

@@ -79,11 +79,11 @@ class LitData(CallbackLoader):
     def epochs(self, copy: Copy, feed: Feed) -> Iterator[Iterable[Batch]]:
         from litdata import StreamingDataLoader
 
-        from loaderbench.images import batches
+        from loaderbench.images import batches, workers
 
         batcher = self.batcher(copy, feed)
         images = [name for name, field in copy.schema.items() if field.kind == "image"]
-        options, pin = batches.loader_options(feed, self.workers, self.prefetch), None
+        options, pin = workers.loader_options(feed, self.workers, self.prefetch), None
         if self.backend == "thread":  # It would pin each batch in the model's thread.
             options["pin_memory"], pin = False, batches.pinning(feed)
         elif self.workers:
@@ -107,7 +107,7 @@ class LitData(CallbackLoader):
             worker_init_fn=lambda _: batches.keep_to_one_thread(),
             **options,
         )
-        with closing(batches.epochs_of(loader)) as epochs:
+        with closing(workers.epochs_of(loader)) as epochs:
             for epoch in epochs:
                 merged: Any = batches.merge_short(map(channels_first, epoch), feed.batch_size)
                 yield merged

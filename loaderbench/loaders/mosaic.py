@@ -75,7 +75,7 @@ class Mosaic(CallbackLoader):
     def epochs(self, copy: Copy, feed: Feed) -> Iterator[Iterable[Batch]]:
         from torch.utils.data import DataLoader
 
-        from loaderbench.images.batches import epochs_of, loader_options
+        from loaderbench.images.workers import epochs_of, loader_options
 
         batcher, dataset = self.batcher(copy, feed), self._dataset(copy, feed)
         try:

@@ -1,10 +1,8 @@
 """What DALI and tf.data share: their own threads and operators, and one stream for all epochs."""
 
 from abc import abstractmethod
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from itertools import islice
 from typing import Annotated, Any
 
 from msgspec.structs import replace
@@ -75,8 +73,7 @@ class NativeLoader(Sharded):
         return decode
 
     def epochs(self, copy: Copy, feed: Feed) -> Iterator[Iterable[Batch]]:
-        steps = -(-self.share(copy, feed) // feed.batch_size)
+        from loaderbench.images.workers import cut_into_epochs
+
         with closing(self.batches(copy, feed)) as batches:
-            while True:
-                yield (epoch := islice(batches, steps))
-                deque(epoch, maxlen=0)  # What an epoch left unread must not begin the next.
+            yield from cut_into_epochs(batches, -(-self.share(copy, feed) // feed.batch_size))

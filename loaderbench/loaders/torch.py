@@ -61,15 +61,12 @@ class Torch(CallbackLoader):
             rows.save(folder / name)
 
     def epochs(self, copy: Copy, feed: Feed) -> Iterator[Iterable[Batch]]:
-        from loaderbench.images.batches import Fetched
-
         begin = self.reader(copy, feed)
         if copy.remote:
             yield from self.fetched_epochs(begin, copy, feed)
         else:
             batcher = self.batcher(copy, feed)
-            batches = Fetched(lambda indices: batcher(begin(indices)()))
-            yield from self.shuffled_epochs(batches, copy, feed)
+            yield from self.shuffled_epochs(lambda indices: batcher(begin(indices)()), copy, feed)
 
     def reader(self, copy: Copy, feed: Feed) -> Callable[[list[int]], Pending[Columns]]:
         """A function that begins to read some samples, in any thread or worker."""

@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from importlib import import_module
-from itertools import chain, repeat, takewhile
+from itertools import count, takewhile
 from typing import Any
 
 from loaderbench.contracts import Batch, Copy, Feed, ReadAhead
@@ -40,15 +40,14 @@ class TorchData(Torch):
         return super().search_space(fidelity) | {"method": ["thread", "process"]}
 
     def epochs(self, copy: Copy, feed: Feed) -> Iterator[Iterable[Batch]]:
-        from loaderbench.images.batches import shuffled_batches
+        from loaderbench.images.workers import cut_into_epochs, shuffled_batches
 
-        sampler, closed = shuffled_batches(copy.samples, feed), threading.Event()
+        (indices, length), closed = shuffled_batches(copy.samples, feed), threading.Event()
         # Nodes end their workers with each pass, and take 0.1 s over it. So one pass is all epochs.
-        indices = takewhile(lambda _: not closed.is_set(), chain.from_iterable(repeat(sampler)))
-        batches = self._batches(indices, copy, feed)
+        batches = self._batches(takewhile(lambda _: not closed.is_set(), indices), copy, feed)
         try:
-            while True:
-                yield (next(batches) for _ in range(len(sampler)))
+            # By its name, so that an epoch which the caller keeps does not keep the nodes.
+            yield from cut_into_epochs((next(batches) for _ in count()), length)
         finally:
             # Nodes have no `close`: they stop as their source ends, and join once collected.
             closed.set()

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import groupby
@@ -13,7 +14,7 @@ from msgspec import msgpack
 
 from loaderbench.contracts import Batch, Copy, Feed, ReadAhead
 from loaderbench.dataset import Dataset, Integers
-from loaderbench.loaders.ahead import Ahead, Pending
+from loaderbench.loaders.ahead import Pending, ahead
 from loaderbench.loaders.callback import CallbackLoader
 from loaderbench.loaders.shards import Sharded, written_bytes
 from loaderbench.loaders.stored import damaged
@@ -60,7 +61,8 @@ class WebDataset(Sharded, CallbackLoader):
         import webdataset as wds
         from webdataset.tariterators import group_by_keys, tar_file_expander
 
-        from loaderbench.images.batches import merge_short, worker_epochs
+        from loaderbench.images import workers
+        from loaderbench.images.batches import merge_short
 
         batcher = self.batcher(copy, feed)
         images = [name for name, field in copy.schema.items() if field.kind == "image"]
@@ -81,8 +83,8 @@ class WebDataset(Sharded, CallbackLoader):
         )
         if copy.remote:
             # Its own way, `pipe:aws s3 cp`, starts a process for each shard once that is needed.
-            pieces = Ahead(lambda: _pieces(own_shards), PIECES_AHEAD)
-            samples = [lambda: _streams(pieces), tar_file_expander, group_by_keys]
+            next_piece = ahead(_pieces(own_shards), PIECES_AHEAD).__next__
+            samples = [lambda: _streams(iter(next_piece, None)), tar_file_expander, group_by_keys]
         else:
             samples = [own_shards, wds.tarfile_to_samples()]
         pipeline = wds.DataPipeline(
@@ -90,18 +92,27 @@ class WebDataset(Sharded, CallbackLoader):
             wds.detshuffle(self.buffer, seed=feed.own_seed),
             wds.batched(feed.batch_size, collation_fn=collate),
         )
-        with closing(worker_epochs(pipeline, None, feed, self.workers, self.prefetch)) as epochs:
+        readers = max(1, self.workers)
+        most_shards = math.ceil(len(shards) / feed.world_size / readers)
+        most_batches = math.ceil(
+            most_shards * math.ceil(copy.samples / len(shards)) / feed.batch_size
+        )
+        stream = workers.Streamed(lambda: workers.padded_passes(pipeline, most_batches))
+        loader = workers.batch_loader(stream, feed, self.workers, self.prefetch)
+        with closing(workers.epochs_within(loader, most_batches * readers)) as epochs:
             for epoch in epochs:
-                yield merge_short(epoch, feed.batch_size)
+                yield merge_short(filter(None, epoch), feed.batch_size)
 
 
-def _pieces(shards: Iterable[dict[str, str]]) -> Iterator[Pending[tuple[str, bytes]]]:
-    """Begins to read each piece of each shard, as it is asked for."""
-    for shard in shards:
-        whole = range(written_bytes(shard["url"]))
-        for start in whole[::PIECE_BYTES]:
-            span = whole[start : start + PIECE_BYTES]
-            yield functools.partial(_arrived, shard["url"], span, client.begin(shard["url"], span))
+def _pieces(shards: Iterable[dict[str, str]]) -> Iterator[Pending[tuple[str, bytes] | None]]:
+    """Begins to read each piece of each shard, as it is asked for. None ends an epoch."""
+    while True:
+        for url in map(itemgetter("url"), shards):
+            whole = range(written_bytes(url))
+            for start in whole[::PIECE_BYTES]:
+                span = whole[start : start + PIECE_BYTES]
+                yield functools.partial(_arrived, url, span, client.begin(url, span))
+        yield lambda: None
 
 
 def _arrived(url: str, span: range, wait: Pending[bytes]) -> tuple[str, bytes]:

@@ -13,7 +13,8 @@ from torch.utils.data import default_collate, default_convert
 from loaderbench.contracts import Batch, Feed
 from loaderbench.dataset import Dataset
 from loaderbench.host import usable_cores
-from loaderbench.images.batches import Batcher, Fetched, shuffled_batches, worker_epochs
+from loaderbench.images.batches import Batcher
+from loaderbench.images.workers import sampled_epochs
 from loaderbench.recipe import Recipe
 
 ENDLESS = math.inf  # the samples in an epoch of `replay`
@@ -59,9 +60,8 @@ def replay(batch: Batch) -> Iterator[Iterable[Batch]]:
 def reference(data: Dataset, feed: Feed, nproc: int = 1) -> Iterator[Iterable[Batch]]:
     """A true shuffle of the source itself, which depends on none of the loaders compared."""
     batcher = Batcher(data.schema, feed.recipe)
-    batches = Fetched(lambda indices: batcher(data.columns(indices)))
     workers = min(-(-usable_cores() // nproc), 16)
-    return worker_epochs(batches, shuffled_batches(len(data), feed), feed, workers)
+    return sampled_epochs(lambda indices: batcher(data.columns(indices)), len(data), feed, workers)
 
 
 def pipeline(make: Callable[[], Any]) -> Iterator[Iterable[Any]]:

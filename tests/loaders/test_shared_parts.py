@@ -2,7 +2,9 @@
 
 import io
 import itertools
+import multiprocessing
 import random
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
@@ -21,7 +23,8 @@ from loaderbench.data.cache import Cache
 from loaderbench.dataset import Dataset
 from loaderbench.images.batches import Batcher, as_tensors, merge_short, rows_of
 from loaderbench.images.steps import augment_for
-from loaderbench.loaders.ahead import Ahead
+from loaderbench.images.workers import cut_into_epochs, sampled_epochs
+from loaderbench.loaders.ahead import ahead
 from loaderbench.recipe import Call, ColourJitter, Cutout, PadAndCrop, Recipe, Resize
 from loaderbench.trial.feeders import sample_batch
 from loaderbench.trial.validation import DecodeValidation, load_validation
@@ -137,26 +140,37 @@ def test_the_sample_batch_is_padded_about_as_far_as_a_typical_one():
     assert low <= sample_batch(data, Feed(2, 0, Recipe(), "cpu", None))["tokens"].shape[1] <= high
 
 
-@given(st.lists(st.tuples(st.integers(0, 6), st.integers(1, 7)), max_size=5), st.integers(1, 4))
-def test_reads_run_a_set_way_ahead_and_keep_to_their_epochs(epochs, depth):
-    """An epoch has a length, and is left once so many reads have been taken."""
-    lengths, numbers, begun = [*(length for length, _ in epochs), 9], itertools.count(), []
+@given(st.integers(0, 9), st.integers(1, 4))
+def test_reads_run_a_set_way_ahead_and_come_in_order(count, depth):
+    begun = []
 
-    def begin(number, place):
-        begun.append((number, place))
-        return lambda: (number, place)
+    def begin(number):
+        begun.append(number)
+        return lambda: number
 
-    def epoch():
-        number = next(numbers)
-        return (begin(number, place) for place in range(lengths[number]))
+    seen = [(number, len(begun)) for number in ahead(map(begin, range(count)), depth)]
+    assert seen == [(number, min(count, number + 1 + depth)) for number in range(count)]
 
-    reads = Ahead(epoch, depth)
-    for number, (length, taken) in enumerate(epochs):
-        order = [(n, place) for n in (number, number + 1) for place in range(lengths[n])]
-        found = list(itertools.islice(reads, taken))
-        assert found == order[: min(length, taken)]
-        if found:
-            assert [read for read in begun if read[0] >= number] == order[: len(found) + depth]
+
+@given(st.integers(1, 5), st.lists(st.integers(0, 6), max_size=6))
+def test_an_epoch_that_is_left_early_is_finished_by_the_next_and_nothing_is_skipped(length, takes):
+    epochs, taken = cut_into_epochs(itertools.count(), length), 0
+    for most in takes:
+        found = list(itertools.islice(next(epochs), most))
+        assert found == list(range(taken, taken + min(most, length - taken % length)))
+        taken += len(found)
+
+
+def test_a_worker_begins_the_next_epoch_before_it_is_asked_for():
+    fetched = multiprocessing.get_context("fork").Semaphore(0)
+
+    def fetch(indices):
+        fetched.release()
+        return {"id": indices}
+
+    with closing(sampled_epochs(fetch, 6, Feed(2, 0, Recipe(), "cpu", None), 1, 2)) as epochs:
+        assert sorted(torch.cat([batch["id"] for batch in next(epochs)])) == list(range(6))
+        assert all(fetched.acquire(timeout=20) for _ in range(3 + 2))
 
 
 @pytest.mark.parametrize(
