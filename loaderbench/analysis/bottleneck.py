@@ -65,4 +65,6 @@ def diagnose(row: Row, ceiling: dict[str, Estimate], result: Result) -> Diagnosi
         "cuda",
     ):
         cores = BUSY * top * (loader_cpu_ms + ceiling["cpu_ms_per_sample"].value) / 1000
+        if of_ceiling < BUSY and cores <= parallel:  # It had so many, and stalled all the same.
+            cores = None
     return Diagnosis(cause, of_ceiling, stages.read_ms, stages.decode_ms, library_ms, cores)

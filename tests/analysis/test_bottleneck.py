@@ -53,6 +53,11 @@ def test_cores_needed_are_the_cpu_time_at_nine_tenths_of_an_accelerators_rate():
     assert on_cpu.diagnosis(on_cpu.loaders[0]).cores_needed is None
 
 
+def test_no_number_of_cores_is_promised_to_a_loader_that_had_them_and_still_fell_short():
+    summary = summary_of(loader(2400, 0.5, 0.01, 0.18), waiting=0.2)
+    assert summary.diagnosis(summary.loaders[0]).cores_needed is None
+
+
 @pytest.mark.parametrize(("rate", "matters"), [(2950, False), (2000, True)])
 def test_the_loader_does_not_matter_only_where_all_keep_the_model_busy(rate, matters):
     loaders = loader(2950, 0.6, 0, 0.2), loader(rate, 0.6, 0, 0.2, "b")
