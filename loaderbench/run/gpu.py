@@ -21,7 +21,11 @@ def _handle(number: int) -> Any | None:
         pynvml.nvmlInit()
         if visible.isdigit():
             return pynvml.nvmlDeviceGetHandleByIndex(int(visible))
-        return pynvml.nvmlDeviceGetHandleByUUID(visible) if visible else None
+        if not visible.startswith("GPU-"):  # a MIG slice, or no device at all
+            return pynvml.nvmlDeviceGetHandleByUUID(visible) if visible else None
+        # CUDA takes the start of a card's UUID, but NVML only the whole.
+        cards = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
+        return next((c for c in cards if pynvml.nvmlDeviceGetUUID(c).startswith(visible)), None)
     except pynvml.NVMLError:
         return None
 

@@ -17,6 +17,8 @@ from loaderbench.run.gpu import gpu_name
 def describe_machine(device: str, nproc: int = 1) -> Machine:
     """Its `gpu` is set only if the run will use one."""
     gpu = gpu_name() if device != "cpu" else None
+    if device == "cuda" and not gpu:
+        raise UsageError('--device cuda: NVIDIA\'s driver shows no GPU. Run "loaderbench doctor".')
     if gpu and not (count := launch(CountGpus())):
         gpu = None
     if gpu and count < nproc:
@@ -25,7 +27,7 @@ def describe_machine(device: str, nproc: int = 1) -> Machine:
             "Lower it, or use --device cpu."
         )
     if device == "cuda" and not gpu:
-        raise UsageError('--device cuda: torch finds no GPU. Run "loaderbench doctor".')
+        raise UsageError('--device cuda: torch cannot use the GPU. Run "loaderbench doctor".')
     model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return Machine(
         cpu=model[1].strip() if model else platform.machine(),
