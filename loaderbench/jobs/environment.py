@@ -1,5 +1,6 @@
 """Another Python environment, in which jobs run this copy of loaderbench on its libraries."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -19,6 +20,12 @@ def find_python(path: str) -> str:
     if not found:
         raise UsageError(f"python={path} is neither a Python interpreter nor an environment.")
     python = str(Path(found).absolute())  # Resolving its link would leave the environment.
+    _check(python, path)
+    return python
+
+
+@functools.cache  # `tune` asks for every setting that it tries.
+def _check(python: str, path: str) -> None:
     with tempfile.TemporaryDirectory(prefix="loaderbench-") as folder:
         tried = subprocess.run(
             [python, "-P", "-c", "import loaderbench.run.describe; print('ready')"],
@@ -33,7 +40,6 @@ def find_python(path: str) -> str:
             f"python={path} cannot run loaderbench ({cause}). It needs Python 3.11 or newer, "
             "with loaderbench's dependencies installed."
         )
-    return python
 
 
 def environment_name(path: str) -> str:

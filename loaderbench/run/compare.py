@@ -168,7 +168,7 @@ def audit_alone(request: Request, progress: Progress) -> Run:
                 progress.stage(f"Two epochs of {contestant.spec.text}")
                 job = TrialJob(bench, "loader", "two epochs", seed, audited=True)
                 try:
-                    trials.append(replace(run_trial(setup, job, contestant), entry=index))
+                    trials.append(run_trial(setup, job, contestant, entry=index))
                 except JobFailed as failure:
                     contestant.failure = failure
             if contestant.failure:
@@ -204,7 +204,9 @@ def _time_stages(setup: Setup) -> None:
                 seconds=setup.request.window / 10,
             )
             try:
-                stages = setup.launch(job, setup.progress, setup.request.timeout, contestant.python)
+                stages = setup.launcher.launch(
+                    job, setup.progress, setup.request.timeout, contestant.python
+                )
                 contestant.entry = replace(contestant.entry, stages=stages)
             except JobFailed as failure:  # Its trials may still work.
                 setup.progress.say(f"No diagnosis of {contestant.spec.text}: {failure.cause}")

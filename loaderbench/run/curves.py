@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from loaderbench import plugins
 from loaderbench.analysis.metrics import reached
@@ -51,9 +50,13 @@ def learn(
         purpose = "to set the target" if stop_score is None else "to count the samples needed"
         source = f" from {contestant.spec.text}" if contestant else ""
         setup.progress.stage(f"Untimed training {number + 1}{source}, {purpose}")
-        job = TrialJob(bench, "loader" if contestant else "reference", "score", seed)
+        job = TrialJob(
+            bench, "loader" if contestant else "reference", "score", seed, stop_score=stop_score
+        )
         try:
-            trial = run_trial(setup, replace(job, stop_score=stop_score), contestant)
+            trial = run_trial(
+                setup, job, contestant, timeout_s=None if contestant else setup.own_timeout_s
+            )
         except JobFailed as failure:
             raise failure if contestant else failure.refusal("The reference run") from None
         points = [Point(e.samples, e.score) for e in trial.timing.evaluations]

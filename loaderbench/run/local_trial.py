@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from loaderbench.errors import Interrupted, UsageError
-from loaderbench.jobs.launch import JobFailed, Observer, launch
+from loaderbench.jobs.launch import JobFailed, Observer
 from loaderbench.records import PageCache
+from loaderbench.run.launcher import Launcher, failing_alone
 from loaderbench.run.monitor import Monitor
 from loaderbench.run.setup import Contestant, Setup
 from loaderbench.trial.job import Measured, TrialJob
@@ -33,19 +34,15 @@ class LocalTrial:
         if job.copy and state and not job.remote:
             setup.set_page_cache(job.copy, state)
         self._job = job
-        self._guard = None if self._python or job.remote or job.ranks > 1 else setup.guard
+        fresh = self._python or job.remote or job.ranks > 1
+        self._launcher = Launcher() if fresh else setup.launcher
         gpus = min(job.ranks, setup.request.nproc) if job.bench.device == "cuda" else 0
-        self.monitor = Monitor(job.copy, gpus, observer, preloaded=bool(self._guard))
+        self.monitor = Monitor(job.copy, gpus, observer, self._launcher.preloaded)
 
     def run(self, place: Place, timeout_s: float) -> Measured:
         job = RanksJob(self._job, place) if self._job.ranks > 1 else self._job
-        try:
-            if self._guard:
-                return self._guard.launch(job, self.monitor, timeout_s)
-            with self._variables() as variables:
-                return launch(job, self.monitor, timeout_s, self._python, variables)
-        except UsageError as error:
-            raise JobFailed(str(error), "") from None
+        with failing_alone(), self._variables() as variables:
+            return self._launcher.launch(job, self.monitor, timeout_s, self._python, variables)
 
     @contextlib.contextmanager
     def _variables(self) -> Iterator[Mapping[str, str]]:

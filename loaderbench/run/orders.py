@@ -101,6 +101,7 @@ def lead(
     job: TrialJob,
     contestant: Contestant | None,
     state: PageCache | None,
+    timeout_s: float,
 ) -> tuple[Measured, Usage]:
     entry = setup.contestants.index(contestant) if contestant else None
     watch = _order(setup, nodes, _Order(setup.request.workload, job, entry, state))
@@ -112,7 +113,7 @@ def lead(
             free.bind(("", 0))
             port = free.getsockname()[1]
         nodes.post(watch.key("port"), port)
-        measured = trial.run(_place(nodes, port), setup.timeout_for(job))
+        measured = trial.run(_place(nodes, port), timeout_s)
     except JobFailed as error:
         watch.fail(error)
     replies = [_Reply(_machine(), trial.monitor.usage)]

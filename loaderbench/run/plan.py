@@ -37,7 +37,7 @@ def new_plan(setup: Setup, target: float | None, origin: TargetOrigin | None) ->
         inference=request.inference,
         nproc=request.nproc,
         nodes=request.nnodes,
-        storage=setup.bucket.record() if setup.bucket else None,
+        storage=setup.storage,
     )
 
 

@@ -9,11 +9,11 @@ from loaderbench import plugins
 from loaderbench.audit.job import Findings, ProbeJob
 from loaderbench.data.cache import folder_bytes
 from loaderbench.data.copies import PrepareJob
-from loaderbench.errors import UsageError
 from loaderbench.jobs.job import Job
 from loaderbench.jobs.launch import JobFailed, Observer
 from loaderbench.records import Prepared
 from loaderbench.run.keys import own_code
+from loaderbench.run.launcher import failing_alone
 from loaderbench.run.progress import Progress
 from loaderbench.run.setup import Contestant, Setup
 
@@ -51,13 +51,13 @@ def prepare(setup: Setup, contestant: Contestant) -> None:
     job = PrepareJob(loader=contestant.loader, scan=setup.data.scan, cache=setup.cache, key=key)
     prepared = _cached(setup, job, key, Prepared, "Preparing", contestant)
     contestant.entry = replace(contestant.entry, prepared=prepared)
-    if setup.bucket:
+    if setup.bucket and key not in setup.uploads:
         from loaderbench.storage.upload import upload
 
         setup.progress.stage(f"Bringing the bucket's copy for {contestant.spec.text} up to date")
         folder = setup.cache.folder(key) / "copy"
-        contestant.remote = upload(setup.bucket, folder, key, setup.progress.tick)
-    contestant.copy = str(setup.cache.folder(key))
+        setup.uploads[key] = upload(setup.bucket, folder, key, setup.progress.tick)
+    contestant.copy, contestant.remote = str(setup.cache.folder(key)), setup.uploads.get(key)
 
 
 def _probe(setup: Setup, contestant: Contestant) -> None:
@@ -92,8 +92,7 @@ def _cached(setup: Setup, job: Job[T], key: str, type: type[T], stage: str, whos
     setup.progress.stage(f"{stage} {whose.spec.text}")
     building = _Building(setup.progress, setup.cache.folder(key))
     try:
-        return setup.launch(job, building, setup.request.timeout, whose.python)
-    except UsageError as error:  # Too little disk for this loader may be enough for the others.
-        raise JobFailed(str(error), "") from None
+        with failing_alone():
+            return setup.launcher.launch(job, building, setup.request.timeout, whose.python)
     finally:
         setup.cache.release(key)

@@ -140,8 +140,9 @@ class Rounds:
             job = self._loader_job(contestant, seed, "throughput" if ranks else plan.measure)
         else:
             job = TrialJob(replace(bench, window_s=bench.window_s / 3), "ceiling", "steady", seed)
-        trial = run_trial(self._setup, job, contestant, plan.page_cache, ranks)
-        trial = replace(trial, entry=index, round=round)
+        trial = run_trial(
+            self._setup, job, contestant, plan.page_cache, entry=index, round=round, ranks=ranks
+        )
         if ranks:
             self._update(scaling=[*self._result.scaling, trial])
         else:

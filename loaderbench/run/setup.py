@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from msgspec.structs import asdict, replace
@@ -13,10 +12,11 @@ from loaderbench.data.cache import Cache, files_in
 from loaderbench.errors import UsageError
 from loaderbench.jobs.environment import environment_name, find_python
 from loaderbench.jobs.job import Job
-from loaderbench.jobs.launch import Guard, JobFailed, Observer, launch
+from loaderbench.jobs.launch import JobFailed
 from loaderbench.records import DataFacts, Entry, PageCache, Traits
 from loaderbench.run import describe
 from loaderbench.run.keys import own_code, state_of_named_files
+from loaderbench.run.launcher import Launcher
 from loaderbench.run.machine import describe_machine
 from loaderbench.run.nodes import Nodes
 from loaderbench.run.privacy import public, public_options
@@ -24,12 +24,13 @@ from loaderbench.run.progress import Progress
 from loaderbench.run.request import Request
 from loaderbench.run.step import accelerator_named
 from loaderbench.storage.address import parse_bucket
-from loaderbench.trial.job import Bench, TrialJob
+from loaderbench.trial.job import Bench
 
 T = TypeVar("T")
 
 NAMED_ON_SCREEN = 20
 PADDING_BYTES = 16_000_000  # a core
+OWN_TIMEOUT_S = 3600
 
 
 @dataclasses.dataclass
@@ -54,15 +55,25 @@ class Contestant:
 class Setup:
     """Making one checks the call, and does no work on the data."""
 
-    def __init__(self, request: Request, progress: Progress, nodes: Nodes | None = None) -> None:
+    def __init__(
+        self,
+        request: Request,
+        progress: Progress,
+        nodes: Nodes | None = None,
+        launcher: Launcher | None = None,
+    ) -> None:
         self.request, self.progress, self.nodes = request, progress, nodes
+        self.launcher = launcher or Launcher()
+        # `--timeout` is for the loaders' work, and the model's beside it.
+        self.own_timeout_s = max(request.timeout, OWN_TIMEOUT_S)
         self.bucket = None if request.storage is None else parse_bucket(request.storage)
         if self.bucket:
             from loaderbench.storage.upload import check_bucket
 
             check_bucket(self.bucket)
+        self.storage = self.bucket.record() if self.bucket else None
+        self.uploads: dict[str, str] = {}  # by the copy's key
         self.cache = Cache.at(request.cache_dir)
-        self.guard: Guard | None = None
         self.workload_spec = specs.parse(request.workload)
         self.accelerator = accelerator_named(request.step)
         loader_specs = specs.parse_list(loaders_named(request.loaders, progress))
@@ -111,31 +122,16 @@ class Setup:
         )
         return Contestant(spec, info.spec, python, entry, info.stored, info.space)
 
-    @contextlib.contextmanager
-    def preloading(self) -> Iterator[None]:
+    def preloading(self) -> contextlib.AbstractContextManager[None]:
         """Jobs then start with torch imported. Full trials never do, for their memory's sake."""
         # An optimiser imports the compiler.
         modules = ["loaderbench.trial.measure", "cv2", *["torch._dynamo"] * (self.step == "model")]
-        with Guard(modules) as self.guard:
-            try:
-                yield
-            finally:
-                self.guard = None
-
-    def launch(self, job: Job[T], observer: Observer, timeout_s: float, python: str | None) -> T:
-        if self.guard and not python:
-            return self.guard.launch(job, observer, timeout_s)
-        return launch(job, observer, timeout_s, python)
-
-    def timeout_for(self, job: Job[Any]) -> float:
-        """`--timeout` is for the loaders' own work, and the model's beside it."""
-        timed = isinstance(job, TrialJob) and job.feeder != "reference"
-        return self.request.timeout if timed else max(self.request.timeout, 3600)
+        return self.launcher.preloading(modules)
 
     def required(self, job: Job[T], subject: str, python: str | None = None) -> T:
         """A job without which nothing can be measured."""
         try:
-            return self.launch(job, self.progress, self.timeout_for(job), python)
+            return self.launcher.launch(job, self.progress, self.own_timeout_s, python)
         except JobFailed as failure:
             raise failure.refusal(subject) from None
 

@@ -15,6 +15,7 @@ from loaderbench.analysis.scaling import Point
 from loaderbench.errors import UsageError
 from loaderbench.records import DataFacts, Result
 from loaderbench.run.describe import DescribeWorkload
+from loaderbench.run.launcher import Launcher
 from loaderbench.run.privacy import public
 from loaderbench.run.progress import Progress
 from loaderbench.run.project_request import ProjectRequest
@@ -44,10 +45,11 @@ class Measured(NamedTuple):
 def set_up(request: ProjectRequest, progress: Progress) -> list[Setup]:
     """One for each model of the workload's grid. No data is read yet."""
     fixed = {"epochs": request.epochs, "batch_size": request.batch_size}
-    setups = []
+    setups, launcher = [], Launcher()
     for spec in specs.parse_list(request.workload or Request.workload):
         options = spec.options | {name: str(value) for name, value in fixed.items() if value}
-        setups.append(Setup(request.as_compare(specs.make(spec.name, options).text), progress))
+        compared = request.as_compare(specs.make(spec.name, options).text)
+        setups.append(Setup(compared, progress, launcher=launcher))
     if not setups:
         raise UsageError("--workload names no workload.")
     works = [(s.workload.recipe, s.workload.facts.options["epochs"], best_score(s)) for s in setups]
@@ -85,8 +87,6 @@ def opened(setups: Sequence[Setup], result: Result | None) -> Iterator[None]:
         if result:
             _check_same_work(result, setups[-1])
         with setups[0].preloading():
-            for setup in setups:
-                setup.guard = setups[0].guard
             yield
 
 

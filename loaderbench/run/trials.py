@@ -24,23 +24,28 @@ def run_trial(
     job: TrialJob,
     contestant: Contestant | None = None,
     state: PageCache | None = None,
+    *,
+    entry: int | None = None,
+    round: int = 0,
     ranks: int | None = None,
+    timeout_s: float | None = None,
 ) -> Trial:
-    """A trial that has no entry or round yet. `state` is that of the copy in the page cache."""
+    """`state` is that of the copy in the page cache. The last two default to the run's."""
     job = replace(job, ranks=ranks or setup.request.ranks)
+    timeout_s = timeout_s or setup.request.timeout
     if setup.nodes and job.ranks > 1:
-        measured, usage = lead(setup, setup.nodes, job, contestant, state)
+        measured, usage = lead(setup, setup.nodes, job, contestant, state, timeout_s)
     else:
         trial = LocalTrial(setup, job, contestant, state, setup.progress)
-        measured = trial.run(Place(), setup.timeout_for(job))
+        measured = trial.run(Place(), timeout_s)
         assert trial.monitor.usage
         usage = trial.monitor.usage
     # The kernel counts in hundredths of a second, which is coarse for a very short window.
     allowed = setup.machine.cores * (DISTURBED_SHARE + 0.03 / measured.timing.window_s)
-    serves_itself = bool(usage.traffic and setup.bucket and setup.bucket.record().loopback)
+    serves_itself = bool(usage.traffic and setup.storage and setup.storage.loopback)
     return Trial(
-        entry=None,
-        round=0,
+        entry=entry,
+        round=round,
         seed=job.seed,
         timing=measured.timing,
         usage=usage,
