@@ -124,6 +124,10 @@ class Loader(Configurable, ABC):
         """Whether it does so when fed a GPU. That competes with the model, so rankings say it."""
         return False
 
+    def downloads_first(self, recipe: Recipe) -> bool:
+        """Whether it fetches the whole of a remote copy as it starts. Rankings then say so."""
+        return not self.streams
+
     def unsupported(self, recipe: Recipe, ranks: int) -> str | None:
         """Why it cannot run the recipe on so many ranks, if so. Its row then reads `skipped`."""
         return None

@@ -50,7 +50,7 @@ def doctor(cache_dir: CacheDir = None) -> None:
 
     from loaderbench import plugins
     from loaderbench.data.cache import Cache
-    from loaderbench.jobs.launch import JobFailed, launch
+    from loaderbench.jobs.launch import Guard, JobFailed
     from loaderbench.run.describe import ImportLoader
     from loaderbench.run.gpu import gpu_name
     from loaderbench.run.machine import describe_machine
@@ -69,17 +69,19 @@ def doctor(cache_dir: CacheDir = None) -> None:
     )
     print(f"/dev/shm {units.size(shared)} free{advice}")
     print(f"cache    {Cache.at(cache_dir).root}\n")
-    for name, point in plugins.registered("loader").items():
-        loader = point.load()
-        try:
-            if plugins.missing(loader):
-                state = f"not installed. Run: {plugins.install_command(loader)}"
-            else:
-                launch(ImportLoader(name=name))
-                state = f"ok, {' '.join(plugins.versions(loader.requires).values())}"
-        except JobFailed as failure:
-            state = f"does not import ({failure.cause}). Run: {plugins.install_command(loader)}"
-        print(f"{name:<11} {state}", flush=True)
+    with Guard(["torch"]) as guard:
+        for name, point in plugins.registered("loader").items():
+            loader = point.load()
+            remedy = f"Run: {plugins.install_command(loader)}"
+            try:
+                if plugins.missing(loader):
+                    state = f"not installed. {remedy}"
+                else:
+                    guard.launch(ImportLoader(name=name))
+                    state = f"ok, {' '.join(plugins.versions(loader.requires).values())}"
+            except JobFailed as failure:
+                state = f"does not import ({failure.cause}). {remedy}"
+            print(f"{name:<11} {state}", flush=True)
 
 
 def cache(

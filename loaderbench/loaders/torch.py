@@ -17,6 +17,7 @@ from loaderbench.host import map_over_cores
 from loaderbench.loaders.ahead import Pending
 from loaderbench.loaders.callback import CallbackLoader, Columns
 from loaderbench.loaders.stored import damaged
+from loaderbench.recipe import Recipe
 from loaderbench.records import Traits
 from loaderbench.storage import client
 
@@ -34,6 +35,9 @@ class Torch(CallbackLoader):
     def traits(self) -> Traits:
         # Original files are copied only so that every loader reads from the same file system.
         return replace(super().traits(), converts=not self.keeps_files)
+
+    def downloads_first(self, recipe: Recipe) -> bool:
+        return not recipe.crop  # Only images are objects of their own.
 
     def expected_bytes(self, data: Dataset) -> int:
         return self.stored_bytes(data) + len(data) * (BLOCK_BYTES * len(data.images) + 16)

@@ -105,7 +105,7 @@ class DescribeLoader(Job[LoaderInfo], frozen=True):
             pipeline=False,
             traits=traits,
             skipped=loader.unsupported(self.recipe, self.nproc * self.nodes),
-            downloads=self.remote and not loader.streams,
+            downloads=self.remote and loader.downloads_first(self.recipe),
         )
         stored = {n: v for n, v in entry.options.items() if not options[n].runtime}
         digest = plugins.digest(cls.__qualname__, stored, entry.versions, entry.code)

@@ -161,6 +161,11 @@ def test_an_epoch_that_is_left_early_is_finished_by_the_next_and_nothing_is_skip
         taken += len(found)
 
 
+def test_torch_is_said_to_download_first_only_where_there_are_no_images_to_stream():
+    loader = find_loader("torch")()
+    assert loader.downloads_first(Recipe()) and not loader.downloads_first(Recipe(Resize(16)))
+
+
 def test_a_worker_begins_the_next_epoch_before_it_is_asked_for():
     fetched = multiprocessing.get_context("fork").Semaphore(0)
 

@@ -1,8 +1,9 @@
 """What the contract suite does not ask of tf.data."""
 
 import pytest
-from driving import require_loader
+from driving import SMALL, require_loader, scanned
 from native_jobs import ReadDamaged, Schemes, Threads, negative, outcomes
+from streaming_jobs import Shares
 
 from loaderbench.jobs.launch import JobFailed, launch
 from loaderbench.loaders.tfdata import TFData
@@ -15,6 +16,12 @@ def test_the_hue_and_a_users_function_pass_the_audit(tmp_path):
     steps = (negative(tmp_path), ColourJitter(hue=0.2))
     found = outcomes(require_loader("tfdata"), steps, tmp_path)
     assert found["steps"] == found["pixels"] == "pass"
+
+
+def test_an_epoch_that_a_probe_leaves_early_is_not_read_through_to_begin_the_next():
+    train = str(scanned(SMALL)[1] / "train")
+    ((begun, rest, whole),) = launch(Shares(require_loader("tfdata"), train, [2, None, None]))
+    assert len(begun) == 64 and sorted(begun + rest) == sorted(whole) == list(range(321))
 
 
 def test_it_declines_rand_augment():
