@@ -3,12 +3,14 @@
     python benchmarks/adapters.py PHOTOS [SIZE BATCH_SIZE [NAME,NAME]]
 
 Target: at least 97% of the hand-written rate, as the median of 15 interleaved pairs.
+Each turn begins with an untimed epoch, which uses up what was loaded ahead during the other's turn.
 """
 
 import os
 import statistics
 import sys
 import time
+from collections import deque
 from importlib import import_module
 from pathlib import Path
 
@@ -50,11 +52,13 @@ class Pairs(Job[list[tuple[float, float]]], frozen=True):
         epochs = ledger.watch(loader.epochs(open_copy(link.scratch, data), feed))
 
         def adapter():
-            clock, goal = loop.Clock(link, lambda: 0.0), loop.FirstEpochs(EPOCHS, 3600, 1)
+            clock, goal = loop.Clock(link, lambda: 0.0), loop.FirstEpochs(1 + EPOCHS, 3600, 1)
             timing = loop.run_loop(epochs, lambda batch: len(batch["id"]), goal, clock, link)
-            return timing.samples / timing.epoch_ends_s[-1]
+            assert timing.samples == (1 + EPOCHS) * len(data)
+            return EPOCHS * len(data) / (timing.epoch_ends_s[-1] - timing.epoch_ends_s[0])
 
         def written():
+            deque(hand, maxlen=0)
             began = time.perf_counter()
             samples = sum(len(labels) for _ in range(EPOCHS) for _, labels in hand)
             assert samples == EPOCHS * len(data)

@@ -9,6 +9,7 @@ import os
 import statistics
 import sys
 import time
+from collections import deque
 from pathlib import Path
 
 import psutil
@@ -68,6 +69,7 @@ class Pairs(Job[dict[int, list[tuple[Epoch, Epoch]]]], frozen=True):
 
 
 def timed(epochs):
+    deque(next(epochs), maxlen=0)  # It uses up what was loaded ahead during the other's turn.
     cpu_began, began = cpu_s(), time.perf_counter()
     samples = sum(len(batch["id"]) for batch in next(epochs))
     return (time.perf_counter() - began) / samples, (cpu_s() - cpu_began) / samples
