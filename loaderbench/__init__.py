@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from loaderbench.api.scoring import score as score
     from loaderbench.contracts import Loader as Loader
     from loaderbench.contracts import Workload as Workload
+    from loaderbench.data.own import cache_data as cache_data
+    from loaderbench.dataset import Dataset as Dataset
     from loaderbench.errors import UsageError as UsageError
     from loaderbench.options import option as option
     from loaderbench.plugins import find_loader as find_loader
@@ -31,6 +33,8 @@ _HOMES = {
     "project": "api.projecting",
     "Loader": "contracts",
     "Workload": "contracts",
+    "Dataset": "dataset",
+    "cache_data": "data.own",
     "UsageError": "errors",
     "epochs": "api.feeding",
     "option": "options",

@@ -6,10 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from loaderbench.dataset import Dataset, Schema
+from loaderbench.errors import UsageError
 from loaderbench.host import usable_cores
 from loaderbench.options import Configurable, option
 from loaderbench.recipe import Recipe
@@ -80,7 +82,7 @@ class ReadAhead:
 class Loader(Configurable, ABC):
     """One way to store samples and deliver them as batches. Its typed fields are its options."""
 
-    requires: ClassVar[tuple[str, ...]] = ()  # packages, imported before the clock starts
+    requires: ClassVar[tuple[str, ...]] = ()  # modules, imported before the clock starts
     install: ClassVar[str] = ""  # the command that installs them
     streams: ClassVar[bool] = False  # It reads a remote copy. Otherwise that is downloaded first.
     pads: ClassVar[bool] = False  # It repeats a few samples to give every rank an equal share.
@@ -88,6 +90,11 @@ class Loader(Configurable, ABC):
     workers: Annotated[
         int, option("processes or threads; -1 is one a usable core", runtime=True, ge=-1, le=1024)
     ] = -1
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if isinstance(cls.requires, str):  # as ("lmdb") is, without its comma
+            cls.requires = (cls.requires,)
 
     def __post_init__(self) -> None:
         if self.workers == -1:
@@ -103,6 +110,8 @@ class Loader(Configurable, ABC):
 
     def import_library(self) -> None:
         for name in self.requires:
+            if not find_spec(name):
+                raise UsageError(f'There is no module "{name}". `requires` names what you import.')
             import_module(name)
 
     def import_remote(self) -> None:
@@ -180,7 +189,7 @@ class Workload(Configurable, ABC):
     compile: Annotated[bool, option("run the model through torch.compile")] = False
 
     def read(self, source: Source) -> tuple[Path, DataFacts]:
-        """A folder that holds the saved Datasets `train` and `validation`, and facts about them."""
+        """A folder with the Datasets `train` and `validation`, and facts: see `cache_data`."""
         from loaderbench.data.labelled import read_labelled_images
 
         return read_labelled_images(source)

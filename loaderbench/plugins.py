@@ -54,7 +54,13 @@ def find_loader(name: str) -> type[Loader]:
 
 
 def make_loader(spec: Spec) -> Loader:
-    return configure(find_loader(spec.name), spec.name, spec.options)
+    loader = configure(find_loader(spec.name), spec.name, spec.options)
+    if loader.workers < 0:
+        raise UsageError(
+            f"{spec.name} is a dataclass, so set it up in __post_init__ and not in __init__, "
+            "and call super().__post_init__() there."
+        )
+    return loader
 
 
 def make_workload(spec: Spec) -> Workload:
@@ -133,7 +139,26 @@ def core_versions() -> dict[str, str]:
 
 
 def missing(loader: type[Loader]) -> list[str]:
-    return [name for name in loader.requires if name not in versions([name])]
+    return [
+        name
+        for name in loader.requires
+        if name.partition(".")[0] not in sys.stdlib_module_names and not _providers(name)
+    ]
+
+
+def library_versions(loader: type[Loader]) -> dict[str, str]:
+    return versions(package for name in loader.requires for package in _providers(name))
+
+
+def _providers(name: str) -> list[str]:
+    """The installed packages that have this name or a module of this name, as pillow has PIL."""
+    module = name.partition(".")[0]
+    if versions([name]):
+        return [name]
+    # Searching all packages takes a second, so first see whether there is anything to find.
+    if module in sys.stdlib_module_names or not importlib.util.find_spec(module):
+        return []
+    return list(metadata.packages_distributions().get(module, []))
 
 
 def install_command(loader: type[Loader]) -> str:

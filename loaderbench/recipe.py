@@ -112,6 +112,8 @@ class Recipe(msgspec.Struct, frozen=True):
     steps: tuple[Step, ...] = ()
 
     def __post_init__(self) -> None:
+        if isinstance(self.flip, bool) or not 0 <= self.flip <= 1:
+            raise UsageError(f"A recipe's flip is a probability, such as 0.5, not {self.flip}.")
         for step in self.steps:
             limits = {"side": self.size, "hue": 0.5, "magnitude": 30}
             for name, value in msgspec.structs.asdict(step).items():

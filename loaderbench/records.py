@@ -129,8 +129,8 @@ class WorkloadFacts(Struct, frozen=True):
 class Traits(Struct, frozen=True):
     """What a loader says of itself. `converts` is false where it could read the source as it is."""
 
-    stored_form: str = "its own format"
-    decoder: str = "its own"
+    stored_form: str = "undeclared format"
+    decoder: str = "undeclared"
     lossy: bool = False
     converts: bool = True
     tutorial: bool = False  # whether it stores and decodes as its library's tutorial does
@@ -218,6 +218,12 @@ class Entry(Struct, frozen=True):
     def __post_init__(self) -> None:
         if not self.pipeline and not isinstance(self.options.get("workers", 0), int):
             raise ValueError("a loader's number of workers must be a whole number")
+
+    @property
+    def out(self) -> bool:
+        """Whether it can have no more trials. No step can take batches of the wrong form."""
+        malformed = any((c.name, c.outcome) == ("batches", "fail") for c in self.checks)
+        return bool(self.skipped or self.failure or malformed)
 
 
 class Evaluation(Struct, frozen=True):

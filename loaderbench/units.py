@@ -41,7 +41,10 @@ def dollars(amount: float) -> str:
 
 
 def score(value: float, name: str) -> str:
-    return f"{round(100 * value, 1):g}%" if in_percent(name) else f"{value:.4g}"
+    if in_percent(name):
+        return f"{round(100 * value, 1):g}%"
+    exact = f"{value:.7g}"  # as a target is, whose last digit may matter
+    return exact if float(exact) == value else f"{value:.4g}"
 
 
 def in_percent(score_name: str) -> bool:

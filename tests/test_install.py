@@ -28,7 +28,7 @@ def test_an_installed_copy_runs_in_a_folder_with_its_own_loaders_py(way, tmp_pat
     else:
         commit = "git init -q && git add . && git -c user.name=t -c user.email=t@t commit -qm t"
         subprocess.run(commit, shell=True, cwd=source, check=True)
-        wanted = f"git+file://{source}"
+        wanted = f"loaderbench[webdataset] @ git+file://localhost{source}"
 
     # A new environment that borrows this one's libraries, to save installing torch again.
     venv.create(tmp_path / "env")

@@ -17,11 +17,15 @@ def delivered_fields(data: Dataset) -> Schema:
 
 def malformed(batch: Batch, fields: Schema, recipe: Recipe) -> str | None:
     """What is wrong with the types and shapes, if anything."""
+    if isinstance(batch, str):  # the key of a batch that was taken for an epoch
+        return "epochs() must yield an iterable of batches for each epoch, and not the batches"
     if not isinstance(batch, Mapping):
         return f"a batch must be a dict of tensors, not a {type(batch).__name__}"
     for name, field in fields.items():
-        if not isinstance(tensor := batch.get(name), torch.Tensor):
+        if (tensor := batch.get(name)) is None:
             return f'a batch has no tensor "{name}"'
+        if not isinstance(tensor, torch.Tensor):
+            return f'"{name}" is a {type(tensor).__name__}; it must be a torch tensor'
         rest, dtype = field.shape, str(tensor.dtype).removeprefix("torch.")
         if field.kind == "image":
             rest = (3, recipe.size, recipe.size)

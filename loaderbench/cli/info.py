@@ -1,14 +1,28 @@
 """`list`, `doctor` and `cache`: what is here, and what is missing."""
 
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 import typer
 
 from loaderbench import units
 from loaderbench.cli.measure import CacheDir
-from loaderbench.errors import unknown
+from loaderbench.errors import UsageError, unknown
 
 LEAST_SHARED_MEMORY = 1e9
+
+
+def _loaded(kind: str, broken: Callable[[str, str], None]) -> Iterator[tuple[str, Any]]:
+    """The registered classes. One that cannot be imported must not hide the rest."""
+    from loaderbench import plugins
+
+    for name, point in plugins.registered(kind).items():
+        try:
+            found = point.load()
+        except Exception as error:
+            broken(name, f"does not import ({type(error).__name__}: {error})")
+        else:
+            yield name, found
 
 
 def list_plugins() -> None:
@@ -22,6 +36,9 @@ def list_plugins() -> None:
 
     console = make_console()
 
+    def broken(name: str, why: str) -> None:
+        console.print(text(name, "bold"), text(f" {why}"))
+
     def show(name: str, cls: Any, remark: str = "") -> None:
         summary = (cls.__doc__ or "").strip().partition("\n")[0]
         console.print(text(f"{name}{remark}", "bold"), text(f" {summary}"))
@@ -31,12 +48,11 @@ def list_plugins() -> None:
             console.print(text(f"    {f'{option.name}={default}':<20} {option.help}{choices}"))
 
     console.print("Loaders, as in --loaders ffcv,torch[workers=4,decoder=pil]\n")
-    for name, point in plugins.registered("loader").items():
-        loader = point.load()
+    for name, loader in _loaded("loader", broken):
         show(name, loader, " (not installed)" if plugins.missing(loader) else "")
     console.print("\nWorkloads, as in --workload classify[size=224]\n")
-    for name, point in plugins.registered("workload").items():
-        show(name, point.load())
+    for name, workload in _loaded("workload", broken):
+        show(name, workload)
     console.print("\nData, as in --data synthetic[samples=20000]\n")
     show("synthetic", Synthetic)
     for name, named in NAMED.items():
@@ -69,19 +85,22 @@ def doctor(cache_dir: CacheDir = None) -> None:
     )
     print(f"/dev/shm {units.size(shared)} free{advice}")
     print(f"cache    {Cache.at(cache_dir).root}\n")
+
+    def tell(name: str, state: str) -> None:
+        print(f"{name:<11} {state}", flush=True)
+
     with Guard(["torch"]) as guard:
-        for name, point in plugins.registered("loader").items():
-            loader = point.load()
+        for name, loader in _loaded("loader", tell):
             remedy = f"Run: {plugins.install_command(loader)}"
             try:
                 if plugins.missing(loader):
                     state = f"not installed. {remedy}"
                 else:
                     guard.launch(ImportLoader(name=name))
-                    state = f"ok, {' '.join(plugins.versions(loader.requires).values())}"
-            except JobFailed as failure:
-                state = f"does not import ({failure.cause}). {remedy}"
-            print(f"{name:<11} {state}", flush=True)
+                    state = ", ".join(["ok", *plugins.library_versions(loader).values()])
+            except (JobFailed, UsageError) as failure:
+                state = f"does not import ({failure}). {remedy}"
+            tell(name, state)
 
 
 def cache(

@@ -17,7 +17,11 @@ def valued(metavar: str, help: str) -> Any:
 
 Loaders = Annotated[
     str | None,
-    valued("SPECS", "Such as ffcv,torch[workers=4],mine.py:Mine. Default: the installed ones."),
+    valued(
+        "SPECS",
+        "Such as ffcv,torch[workers=4],mine.py:Mine. Default: those installed of torch, ffcv, "
+        "webdataset, datasets and deeplake.",
+    ),
 ]
 Data = Annotated[
     str | None,

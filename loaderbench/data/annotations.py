@@ -113,10 +113,16 @@ def _one_class(train: int, validation: int) -> Listing:
 
 
 def save_splits(folder: Path, train: Dataset, validation: Dataset, images: str = "") -> str:
-    """Save both, and return a fingerprint of their numbers and of the `images`' fingerprint."""
+    """Save both, and return their fingerprint."""
+    train.save(folder / "train")
+    validation.save(folder / "validation")
+    return fingerprint_of(train, validation, images)
+
+
+def fingerprint_of(train: Dataset, validation: Dataset, images: str = "") -> str:
+    """Of their numbers, and of the `images`' fingerprint."""
     fingerprint = hashlib.blake2b(images.encode(), digest_size=8)
-    for split, data in (("train", train), ("validation", validation)):
-        data.save(folder / split)
+    for data in (train, validation):
         fingerprint.update(repr((len(data), data.schema)).encode())
         parts = (part for rows in data.ragged.values() for part in (rows.ends, rows.values))
         for numbers in (*data.integers.values(), *data.arrays.values(), *parts):

@@ -25,6 +25,7 @@ T = TypeVar("T")
 DEFAULT_TIMEOUT_S = 300.0
 IMPORT_ALLOWANCE_S = 120.0
 LOG_TAIL_BYTES = 64_000
+SHOWN_LINES = 25
 
 ENVIRONMENT = {
     # Thread counts are set, not inherited. A trial then gives the model its own share.
@@ -63,9 +64,13 @@ class JobFailed(Exception):
         self.cause = cause
         self.log = log
 
+    @property
+    def last_lines(self) -> str:
+        return "\n".join(line[:500] for line in self.log.splitlines()[-SHOWN_LINES:])
+
     def refusal(self, subject: str) -> UsageError:
         """For a job without which nothing can be done."""
-        return UsageError(f"{subject}: {self.cause}\n\n{self.log[-2000:]}".strip())
+        return UsageError(f"{subject}: {self.cause}\n\n{self.last_lines}".strip())
 
 
 class Observer:
@@ -167,7 +172,10 @@ class Guard:
             finally:
                 status = self._end_job()
             if kind == "done":
-                value: T = msgspec.json.decode(content, type=get_args(cls.__orig_bases__[0])[0])
+                try:
+                    value: T = msgspec.json.decode(content, type=get_args(cls.__orig_bases__[0])[0])
+                except msgspec.ValidationError as error:  # Much of it comes from a user's class.
+                    raise JobFailed(f"a value has the wrong type: {error}", "") from None
                 return value
             cause = msgspec.json.decode(content, type=str)
             if kind == "refused":

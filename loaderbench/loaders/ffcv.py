@@ -49,7 +49,7 @@ class FFCV(StoredForm):
         return False  # It cannot hold a PNG.
 
     def traits(self) -> Traits:
-        traits = super().traits()
+        traits = replace(super().traits(), decoder="its own")
         form = traits.stored_form.replace("original bytes", "original JPEG bytes")
         if self.mode == "original":
             return replace(traits, stored_form=f"{form} (a PNG as pixels)")

@@ -28,7 +28,7 @@ class Mosaic(CallbackLoader):
     requires = ("mosaicml-streaming",)
     install = (
         "python -m venv .venvs/mosaic && .venvs/mosaic/bin/pip install '.[mosaic]'"
-        "  # and name it as mosaic[python=.venvs/mosaic]"
+        "  # in a clone of loaderbench; then name it as mosaic[python=.venvs/mosaic]"
     )
     streams = True
     pads = True

@@ -36,7 +36,7 @@ class NativeLoader(Sharded):
         """The operators that `batches` runs on images, on one thread of the CPU."""
 
     def traits(self) -> Traits:
-        return replace(super().traits(), tutorial=self.keeps_files)
+        return replace(super().traits(), decoder="its own", tutorial=self.keeps_files)
 
     def unsupported(self, recipe: Recipe, ranks: int) -> str | None:
         if not self.workers:

@@ -13,13 +13,9 @@ from loaderbench.analysis.tuned import Tuning, tunings
 from loaderbench.report import figures
 
 _REMEDIES: dict[Cause, str] = {
-    "storage": "Use a faster disk, more workers, or a smaller copy (max_side).",
+    "storage": "Use a faster disk, more workers, or smaller images (max_side).",
     "decoding": "Use more cores, or store the images as pixels (mode=raw) or shrunk (max_side).",
-    "library": (
-        "That is its own code, or stalls such as refilling its queue at each epoch. Try "
-        '"loaderbench tune", or another library.'
-    ),
-    "decoding or library": 'Try its other settings with "loaderbench tune".',
+    "library": "That is its own code, or stalls such as refilling its queue at each epoch.",
 }
 
 
@@ -45,7 +41,11 @@ def bottlenecks(summary: Summary) -> Iterator[str]:
     for (kind, words), rows in groups.items():
         if not summary.verdict.step_bound:
             who = "all" if len(rows) == len(found) > 2 else units.listed([r.label for r in rows])
-            yield f"Bottleneck of {who}: {words}. {_REMEDIES.get(kind, '')}".strip()
+            untuned = kind.endswith("library") and not tunings(summary)
+            tune = 'Try other settings with "loaderbench tune".' * untuned
+            yield " ".join(
+                filter(None, [f"Bottleneck of {who}: {words}.", _REMEDIES.get(kind), tune])
+            )
     needs = [f"{row.spec} {cores(d.cores_needed)}" for row, d in found if d.cores_needed]
     if needs:
         yield f"Cores to keep the accelerator {BUSY:.0%} busy (extrapolated): {', '.join(needs)}."
@@ -70,7 +70,11 @@ def effort(tuning: Tuning) -> str:
     search = tuning.search
     count = len({tried.spec for tried in search.tried})
     text = f"{count} of {units.counted(search.settings, 'setting')} in {search.spent_s:.0f} s"
-    return text if search.complete else f"{text}, cut short by --budget"
+    if search.complete:
+        return text
+    if count == search.settings:
+        return f"{text}; a larger --budget would try the close ones again"
+    return f"{text}, cut short by --budget"
 
 
 def to_paste(summary: Summary) -> str | None:

@@ -82,6 +82,8 @@ def ceiling(summary: Summary) -> str | None:
     top = figures.rate(summary.ceiling["samples_per_s"].value)
     each = " on each rank" * (summary.result.plan.ranks > 1)
     text = f"Ceiling: {top} samples/s, with one batch replayed to the same step{each}."
+    if summary.result.plan.step == "none":
+        text = f"Ceiling: with no step, the harness's loop alone could take {top} samples/s."
     if any(row.entry.pipeline and row.trials for row in summary.loaders):
         return (
             f"{text} That batch holds {summary.result.workload.options.get('batch_size')} samples."

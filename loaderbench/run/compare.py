@@ -172,7 +172,7 @@ def audit_alone(request: Request, progress: Progress) -> Run:
                 except JobFailed as failure:
                     contestant.failure = failure
             if contestant.failure:
-                progress.say(f"{contestant.spec.text} failed:\n{contestant.failure.log[-2000:]}")
+                progress.say(f"{contestant.spec.text} failed:\n{contestant.failure.last_lines}")
                 contestant.entry = replace(
                     contestant.entry, failure=Failure(contestant.failure.cause)
                 )

@@ -100,7 +100,7 @@ class DescribeLoader(Job[LoaderInfo], frozen=True):
             spec=self.spec.text,
             name=self.spec.name,
             options=values_of(loader),
-            versions=plugins.versions(loader.requires),
+            versions=plugins.library_versions(cls),
             code=plugins.code_digest(cls),
             pipeline=False,
             traits=traits,
@@ -150,8 +150,12 @@ class ReadData(Job[DataInfo], frozen=True):
     def run(self, link: Link) -> DataInfo:
         workload = plugins.make_workload(self.workload)
         source = Source(self.location, self.limit, self.seed, self.cache, link.progress)
-        scan, facts = workload.read(source)
-        return DataInfo(str(scan), facts, workload.chance(Dataset.load(Path(scan, "validation"))))
+        match workload.read(source):
+            case (Path() as scan, DataFacts() as facts):
+                return DataInfo(
+                    str(scan), facts, workload.chance(Dataset.load(scan / "validation"))
+                )
+        raise UsageError("read() must return loaderbench.cache_data(source, train, validation).")
 
 
 class CountGpus(Job[int], frozen=True):

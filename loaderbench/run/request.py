@@ -14,7 +14,7 @@ from loaderbench import specs, units
 from loaderbench.analysis.prices import stated_price
 from loaderbench.errors import UsageError, unknown
 from loaderbench.jobs.launch import DEFAULT_TIMEOUT_S
-from loaderbench.options import checked, options_of
+from loaderbench.options import Configurable, checked, options_of
 from loaderbench.records import Measure
 
 MAX_CONFIG_BYTES = 1_000_000
@@ -128,8 +128,11 @@ def make_request(given: Mapping[str, Any]) -> Request:
 
 
 def as_text(value: Any) -> Any:
+    if callable(value) or isinstance(value, Configurable):
+        name = getattr(value, "__name__", type(value).__name__)
+        raise UsageError(f'Trials run in other processes, so name {name} as "your_file.py:{name}".')
     if isinstance(value, list | tuple):
-        return ",".join(map(str, value))
+        return ",".join(str(as_text(item)) for item in value)
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 

@@ -22,6 +22,7 @@ from loaderbench.store import save_result
 from loaderbench.trial.job import Bench, TrialJob
 
 YARDSTICK_ROUNDS = 3  # that also have the ceiling, and the trials of scaling
+_YARDSTICKS = {"ceiling": "the step alone", "control": "the machine's own speed"}
 _GOALS: dict[str, Any] = {"tta": "score", "estimate": "probe"}
 
 
@@ -88,7 +89,9 @@ class Rounds:
     def _name(self, task: Task) -> str:
         if isinstance(task, Scaling):
             return f"{self._name(task.entry)} on {units.counted(task.ranks, 'rank')}, for scaling"
-        return self._setup.contestants[task].spec.text if isinstance(task, int) else task
+        return (
+            self._setup.contestants[task].spec.text if isinstance(task, int) else _YARDSTICKS[task]
+        )
 
     def _scaling_tasks(self) -> list[Scaling]:
         plan, entries = self._result.plan, range(len(self._result.entries))
@@ -100,7 +103,7 @@ class Rounds:
         done: set[tuple[int, Task]] = {(control.round, "control") for control in result.controls}
         done |= {(t.round, "ceiling" if t.entry is None else t.entry) for t in result.trials}
         done |= {(t.round, Scaling(t.entry or 0, t.ranks)) for t in result.scaling}
-        over: set[Task] = {i for i, e in enumerate(result.entries) if e.skipped or e.failure}
+        over: set[Task] = {i for i, e in enumerate(result.entries) if e.out}
         if len(over) == len(result.entries):
             return []
         # One trial of an unfair loader shows its figures. More would not get it ranked.

@@ -49,7 +49,7 @@ class Contestant:
 
     @property
     def running(self) -> bool:
-        return not (self.entry.skipped or self.entry.failure or self.failure)
+        return not (self.entry.out or self.failure)
 
 
 class Setup:

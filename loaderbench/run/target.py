@@ -7,6 +7,7 @@ from loaderbench.analysis.metrics import default_thresholds, eased
 from loaderbench.errors import UsageError
 from loaderbench.records import TargetOrigin, meets
 from loaderbench.run.curves import learn
+from loaderbench.run.describe import DataInfo, WorkloadInfo
 from loaderbench.run.keys import own_code
 from loaderbench.run.setup import Setup
 from loaderbench.trial.job import Bench
@@ -15,6 +16,8 @@ from loaderbench.trial.validation import DecodeValidation
 SHARE_OF_BEST = 0.9
 # The best of several dozen evaluations lies about two standard errors above chance by luck alone.
 BEYOND_CHANCE = 2.5
+ROUNDING = 0.01  # of the way from chance to the best
+WRONG_WAY = 10  # times as far as it ever went the right way
 
 
 def check_scores(setup: Setup) -> None:
@@ -55,25 +58,44 @@ def choose_target(setup: Setup, bench: Bench) -> tuple[float, TargetOrigin]:
 
 def _from_reference(setup: Setup, bench: Bench) -> float:
     assert setup.data
-    name, lower = setup.workload.facts.score_name, setup.workload.lower_is_better
-    sign = -1 if lower else 1
     scores = [point.score for point in learn(setup, bench, 0, None).points]
+    target, sentence = target_for(scores, setup.workload, setup.data)
+    setup.progress.say(sentence)
+    return target
+
+
+def target_for(scores: list[float], workload: WorkloadInfo, data: DataInfo) -> tuple[float, str]:
+    """The target that a reference run's scores set, and a sentence that says how."""
+    name, lower = workload.facts.score_name, workload.lower_is_better
+    sign = -1 if lower else 1
     best = sign * max(sign * score for score in scores)
-    chance, error = setup.data.chance or (scores[0], 0)
-    if sign * (best - chance) <= BEYOND_CHANCE * error:
-        count = units.counted(setup.data.facts.validation, "validation sample")
+    chance, error = data.chance or (scores[0], 0)
+    gain = sign * (best - chance)
+    if not data.chance and sign * (scores[0] - scores[-1]) > WRONG_WAY * gain:
+        raise UsageError(
+            f"In a reference run the {name} went from {scores[0]:.4g} to {scores[-1]:.4g}. If that "
+            f"is better, set lower_is_better = {not lower} in the workload. If not, training fails."
+        )
+    if gain <= BEYOND_CHANCE * error:
+        count = units.counted(data.facts.validation, "validation sample")
         floor = f"the best constant guess gives {chance:.3f} ± {error:.3f}"
         raise UsageError(
             f"The model does no better than chance on these {count}: its best {name} was "
-            f"{best:.3f}, and {floor if setup.data.chance else 'its first was no worse'}. Use more "
+            f"{best:.3f}, and {floor if data.chance else 'its first was no worse'}. Use more "
             "data, more epochs or a larger model; check the labels; or use --measure throughput."
         )
     target, rule = eased(best, 1 - SHARE_OF_BEST, lower), "10% short of"
     if sign * (target - chance) <= error:  # Always naming the commonest class would reach it.
-        target, rule = chance + SHARE_OF_BEST * (best - chance), "90% of the way from chance to"
-    target = float(f"{target:.3g}")
-    setup.progress.say(f"Target {name}: {target:g}, which is {rule} a reference run's {best:.3g}.")
-    return target
+        start = "chance" if data.chance else "the first score"
+        target, rule = chance + SHARE_OF_BEST * (best - chance), f"90% of the way from {start} to"
+    target, best = (_rounded(score, ROUNDING * gain) for score in (target, best))
+    return target, f"Target {name}: {target}, which is {rule} a reference run's {best}."
+
+
+def _rounded(score: float, within: float) -> float:
+    """To three digits, or as many more as it takes."""
+    shorter = (float(f"{score:.{digits}g}") for digits in range(3, 18))
+    return next(short for short in shorter if abs(short - score) <= within)
 
 
 def choose_thresholds(setup: Setup, target: float) -> list[float]:

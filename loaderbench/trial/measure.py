@@ -145,7 +145,7 @@ class Measurement:
         loader.import_steps(feed.recipe)
         self._workers, self._epoch_samples = loader.workers, len(data)
         self._read_ahead, self._pads = loader.read_ahead(), loader.pads
-        self._versions |= plugins.versions(loader.requires)
+        self._versions |= plugins.library_versions(type(loader))
         copy = open_copy(job.copy, data)
         if job.remote:
             return self._remote_feeder(loader, dataclasses.replace(copy, location=job.remote))

@@ -1,6 +1,7 @@
 """A loader's stages on their own: only reading its copy, and only decoding."""
 
 import itertools
+import mmap
 import multiprocessing
 import os
 import random
@@ -61,7 +62,8 @@ class StagesJob(Job[Stages], frozen=True):
 
 def _read_ms(copy: Copy, sample_bytes: int, workers: int, seconds: float) -> float:
     """Reads of a sample's size, in random order, from a thread a worker. None is read twice."""
-    reads, until = _reads(copy, sample_bytes), time.perf_counter() + seconds
+    # Storage delivers whole pages, and a mapped file costs no system call for each sample in one.
+    reads, until = _reads(copy, max(sample_bytes, mmap.PAGESIZE)), time.perf_counter() + seconds
 
     def read(_: int) -> tuple[float, int]:
         total_s, total_bytes = 0.0, 0

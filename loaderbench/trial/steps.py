@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Iterator
-from typing import cast
+from typing import SupportsFloat, cast
 
 import torch
 from torch.nn.parallel import DistributedDataParallel
@@ -127,6 +127,8 @@ class ModelStep(Step):
         with torch.no_grad(), self._autocast():
             score = self._workload.score(self.model, self._batches(validation, progress))
         self.model.train()
+        if not isinstance(score, SupportsFloat):
+            raise TypeError(f"the workload's score() must return a number, not {score!r:.50}")
         if not math.isfinite(score):
             raise Diverged(f"the score is {score}: training diverged")
         return float(score)

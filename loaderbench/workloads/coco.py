@@ -12,7 +12,7 @@ from loaderbench.options import option
 from loaderbench.recipe import Recipe, Resize
 from loaderbench.records import DataFacts
 from loaderbench.workloads import optimizers, schedules
-from loaderbench.workloads.pretrained import model_folder, require_extra
+from loaderbench.workloads.pretrained import model_folder, require_packages
 
 if TYPE_CHECKING:
     from torch import Tensor, nn, optim
@@ -49,7 +49,7 @@ class Coco(Workload):
 
     def check(self) -> None:
         hub = ["huggingface-hub", "safetensors"] if self._pretrained else []
-        require_extra("coco", "pycocotools", *hub)
+        require_packages("coco", "pycocotools", *hub)
 
     @property
     def _pretrained(self) -> bool:

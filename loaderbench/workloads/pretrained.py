@@ -1,4 +1,4 @@
-"""Pretrained models from a folder or from the Hugging Face hub, and the extras that read them."""
+"""Pretrained models from a folder or from the Hugging Face hub, and the packages that read them."""
 
 from pathlib import Path
 
@@ -10,9 +10,11 @@ FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 OLDER_WEIGHTS = ["pytorch_model*.bin"]
 
 
-def require_extra(extra: str, *packages: str) -> None:
+def require_packages(workload: str, *packages: str) -> None:
     if missing := [name for name in packages if not plugins.versions([name])]:
-        raise UsageError(f"{extra} needs {units.listed(missing)}. Run: pip install '.[{extra}]'")
+        raise UsageError(
+            f"{workload} needs {units.listed(missing)}. Run: pip install {' '.join(missing)}"
+        )
 
 
 def model_folder(name: str, *, download: bool) -> Path:

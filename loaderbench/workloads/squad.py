@@ -16,7 +16,7 @@ from loaderbench.options import option
 from loaderbench.recipe import Recipe
 from loaderbench.records import DataFacts
 from loaderbench.workloads import optimizers, schedules
-from loaderbench.workloads.pretrained import model_folder, require_extra
+from loaderbench.workloads.pretrained import model_folder, require_packages
 from loaderbench.workloads.squad_score import best_answers, constant_guess, f1s
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Squad(Workload):
         return None if self.model == "small" or self.layers else 0.75
 
     def check(self) -> None:
-        require_extra("squad", "transformers")
+        require_packages("squad", "transformers")
 
     def read(self, source: Source) -> tuple[Path, DataFacts]:
         from loaderbench.data.annotations import state_of_files
