@@ -26,8 +26,10 @@ class Diagnosis(msgspec.Struct, frozen=True):
 
 
 def diagnose(row: Row, ceiling: dict[str, Estimate], result: Result) -> Diagnosis | None:
-    """None without a ceiling, or for a loader that did not do the work."""
+    """None without a ceiling, for a loader that did not do the work, or one that others slowed."""
     if not (ceiling and row.trials and row.entry.stages and row.status in ("ok", "missed")):
+        return None
+    if 2 * row.disturbed > len(row.trials):
         return None
     figure = {name: estimate.value for name, estimate in row.metrics.items()}
     top, stages = ceiling["samples_per_s"].value, row.entry.stages

@@ -90,6 +90,11 @@ def check(baseline: Summary, current: Summary, tolerance: float) -> Outcome:
         else:
             pairs.append((before, now))
             remarks += _loader_changes(before, now)
+            if before.disturbed or now.disturbed:
+                remarks.append(
+                    f"{now.spec}: other work disturbed {before.disturbed} of the baseline's "
+                    f"trials, and {now.disturbed} of the current."
+                )
             remarks += [
                 f"{now.spec}: {package} changed between the trials of the {name} run."
                 for name, result, row in (("baseline", old, before), ("current", new, now))
@@ -103,7 +108,11 @@ def check(baseline: Summary, current: Summary, tolerance: float) -> Outcome:
     series = [(b, n, s) for b, n in pairs for s in gated_series(b, n, old, new, tolerance)]
     # One-sided, and corrected for the number of figures.
     changes = [_change(*each, tolerance, 2 * ALPHA / len(series)) for each in series]
-    undecided += _too_noisy(changes, tolerance)
+    undecided += [
+        f"{c.spec} could be up to {c.worse_by.high:.0%} slower, unseen. Use more --repeats."
+        for c in changes
+        if c.metric in MAIN_FIGURES and c.state != "regressed" and _hides(c.worse_by, tolerance)
+    ]
     judged = {change.spec for change in changes if change.metric == "memory_growth_bytes"}
     remarks += [
         f"{now.spec}: memory growth is not judged, as its trials did not span two epochs."
@@ -148,6 +157,8 @@ def _change(before: Row, now: Row, series: Series, tolerance: float, alpha: floa
         state = "regressed" if worse_by.low > tolerance * series.adjusted else "unclear"
     elif worse_by.value < -large and worse_by.high < 0:
         state = "better"
+    elif series.metric not in AMOUNTS and _hides(worse_by, large):
+        state = "unclear"
     return Change(now.spec, series.metric, was, now.metrics[series.metric].value, worse_by, state)
 
 
@@ -159,12 +170,11 @@ def _more_samples(before: Row, now: Row) -> Iterator[str]:
             yield f"{now.spec} needs about {new.value:,.0f} samples, up from {old.value:,.0f}."
 
 
-def _too_noisy(changes: list[Change], tolerance: float) -> Iterator[str]:
-    for change in (c for c in changes if c.metric in MAIN_FIGURES and c.state != "regressed"):
-        high = change.worse_by.high or 0
-        unseen = (1 + tolerance) * (1 + high) / (1 + change.worse_by.value) - 1
-        if unseen > max(MUST_SEE, 3 * tolerance) and high > tolerance:
-            yield f"{change.spec} could be up to {high:.0%} slower, unseen. Use more --repeats."
+def _hides(worse_by: Estimate, tolerance: float) -> bool:
+    """Whether the interval is so wide that a large change could pass."""
+    high = worse_by.high or 0
+    unseen = (1 + tolerance) * (1 + high) / (1 + worse_by.value) - 1
+    return unseen > max(MUST_SEE, 3 * tolerance) and high > tolerance
 
 
 def _setting_changes(old: Result, new: Result) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from loaderbench import units
 from loaderbench.cli.measure import Json
 from loaderbench.errors import UsageError, unknown
 
@@ -33,6 +34,8 @@ def report(
     if out is None:
         first = results[0] if results[0].is_dir() else results[0].parent
         out = first if len(results) == 1 else Path("report")
+    if len(summaries) > 1:
+        print(f"Of {len(summaries):,} results: {units.few([str(s.path) for s in summaries])}")
     print(f"Report: {write_report(summaries, out)}")
 
 

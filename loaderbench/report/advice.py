@@ -14,7 +14,7 @@ from loaderbench.report import figures
 
 _REMEDIES: dict[Cause, str] = {
     "storage": "Use a faster disk, more workers, or smaller images (max_side).",
-    "decoding": "Use more cores, or store the images as pixels (mode=raw) or shrunk (max_side).",
+    "decoding": "Use more cores, or store pixels, as NAME[mode=raw] does, or set max_side.",
     "library": "That is its own code, or stalls such as refilling its queue at each epoch.",
 }
 

@@ -38,7 +38,7 @@ def row_remarks(summary: Summary) -> Iterator[tuple[Row, str]]:
         if row.status == "ok" and row.entry.pipeline:
             sizes = {t.timing.samples / t.ranks / t.timing.batches for t in row.trials.values()}
             counted = f", counted at about {max(sizes):,.0f} samples a batch" if sizes else ""
-            yield row, f"is your own unaudited pipeline{counted}."
+            yield row, f"is your own unaudited pipeline, on its own data{counted}."
         elif row.status == "ok" and row.own_count:
             reasons = "; ".join(
                 dict.fromkeys([*(row.learns_differently or [row.own_count]), *row.notes])
@@ -88,7 +88,8 @@ def caveats(summary: Summary) -> Iterator[str]:
             "A time's interval includes the spread between seeds."
         )
     if data and data.synthetic:
-        yield "The data is synthetic. Use --data for an answer about your own."
+        whose = "The libraries' data" if any(row.entry.pipeline for row in measured) else "The data"
+        yield f"{whose} is synthetic. Use --data for an answer about your own."
     if data and data.train < data.source_train:
         yield f"This is a sample of {data.train:,} of the {data.source_train:,} training samples."
     if data and data.left_out:
@@ -104,8 +105,9 @@ def caveats(summary: Summary) -> Iterator[str]:
             'would not show. "loaderbench audit" checks that.'
         )
     if disturbed := [row for row in measured if row.disturbed]:
-        count = units.counted(sum(row.disturbed for row in disturbed), "trial")
-        yield f"Other work on the machine disturbed {count}, of {names(disturbed)}."
+        marked = sum(row.disturbed for row in disturbed)
+        trials = units.counted(sum(len(row.trials) for row in measured), "trial")
+        yield f"Other work on the machine disturbed {marked:,} of {trials}: {names(disturbed)}."
     yield from version_caveats(summary)
     if not result.plan.storage:
         yield from _read_caveats(measured, result)

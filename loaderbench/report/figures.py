@@ -83,6 +83,8 @@ def against(versus: Versus, among: int) -> str:
 
 def standing(row: Row, summary: Summary) -> str:
     """Where a row stands against the best, or why it is not ranked."""
+    if row.versus and len(summary.ranking) == 1:
+        return "alone"
     if row.versus:
         return against(row.versus, len(summary.verdict.best))
     if row.status != "ok":
@@ -127,7 +129,7 @@ def ranking_columns(summary: Summary) -> list[Column]:
             rate_column("later samples/s" if plan.storage else "samples/s", "samples_per_s"),
             versus,
             column("cost/epoch", "cost_usd", units.dollars),
-            column("waiting", "wait_fraction", units.percent),
+            *[column("waiting", "wait_fraction", units.percent)] * (plan.step != "none"),
             *meters,
         ]
     goal = units.score(plan.target, summary.result.workload.score_name)

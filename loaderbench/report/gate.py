@@ -6,13 +6,13 @@ from rich.console import Console
 
 from loaderbench import units
 from loaderbench.analysis.gate import Change, Outcome
-from loaderbench.analysis.gated import AMOUNTS
+from loaderbench.analysis.gated import AMOUNTS, STARTUP_FLOOR_S
 from loaderbench.report import figures
 from loaderbench.report import markdown as md
 from loaderbench.report.console import show_table, text
 from loaderbench.report.document import Table
 
-HEADER = ["loader", "figure", "baseline", "current", "worse by", "interval", "state"]
+HEADER = ["loader", "figure", "baseline", "current", "net worse by", "interval", "state"]
 _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "tta_equal_s": ("time to target", units.duration),
     "samples_to_target": ("samples to target", figures.rate),
@@ -45,10 +45,13 @@ def headline(outcome: Outcome) -> str:
 
 def _remarks(outcome: Outcome) -> list[str]:
     remarks = [*(outcome.undecided if outcome.exit_status == 1 else ()), *outcome.remarks]
+    passed = [c for c in outcome.changes if (c.metric, c.state) == ("startup_s", "ok")]
+    if any(change.worse_by.value > outcome.tolerance for change in passed):
+        remarks.append(f"A start-up counts as slower only by {STARTUP_FLOOR_S} s or more.")
     if (change := outcome.control_change) is not None and outcome.changes:
         remarks.append(
             f"The speed of the control, which uses no loader, changed by {change:+.1%}. "
-            '"Worse by" has the machine\'s change taken out.'
+            '"Net worse by" has the machine\'s change taken out.'
         )
     return remarks
 

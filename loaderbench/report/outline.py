@@ -10,7 +10,7 @@ from loaderbench.analysis.study import Study, studies
 from loaderbench.analysis.summary import Summary, summarise
 from loaderbench.records import Result
 from loaderbench.report import sentences
-from loaderbench.report.document import Block, Code, Heading, Paragraph, Table
+from loaderbench.report.document import Block, Heading, Paragraph, Table
 from loaderbench.report.looks import Look, assign
 from loaderbench.report.sections import (
     accuracy,
@@ -188,4 +188,4 @@ def _leaderboard(view: View, drawn: bool) -> Iterator[Block]:
     yield from storage.table(view)
     yield from ranks.table(view)
     yield setup.facts(view.result, fold="Machine, versions and settings")
-    yield Code(view.result.command)
+    yield from setup.repeating(view.result)

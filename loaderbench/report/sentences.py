@@ -23,7 +23,8 @@ def names(rows: list[Row]) -> str:
 def subject(result: Result) -> str:
     if not result.data:
         return "your own pipeline"
-    return f"{result.workload.spec} on {result.data.name}"
+    own = "your own pipeline, and " * any(e.pipeline and not e.skipped for e in result.entries)
+    return f"{own}{result.workload.spec} on {result.data.name}"
 
 
 def date(result: Result) -> str:
@@ -62,6 +63,14 @@ def setting(result: Result) -> str:
     return " · ".join(parts)
 
 
+def simplest(summary: Summary) -> Iterator[str]:
+    """What to do where the evidence names no single winner."""
+    best = [row for row in summary.ranking if row.versus and row.versus.relation != "behind"]
+    plain = [row for row in best if not row.entry.traits.converts]
+    if plain and len(plain) < len(best) and not summary.verdict.withheld:
+        yield f"No conversion is shown to beat {plain[0].label}, which needs none."
+
+
 def order_changes(summary: Summary) -> Iterator[str]:
     changes = payback.overtakings(summary.ranking, summary.result)
     if summary.result.plan.target is not None:
@@ -83,11 +92,10 @@ def ceiling(summary: Summary) -> str | None:
     each = " on each rank" * (summary.result.plan.ranks > 1)
     text = f"Ceiling: {top} samples/s, with one batch replayed to the same step{each}."
     if summary.result.plan.step == "none":
-        text = f"Ceiling: with no step, the harness's loop alone could take {top} samples/s."
+        return f"Ceiling: with no step, the harness's loop alone could take {top} samples/s."
     if any(row.entry.pipeline and row.trials for row in summary.loaders):
-        return (
-            f"{text} That batch holds {summary.result.workload.options.get('batch_size')} samples."
-        )
+        size = summary.result.workload.options.get("batch_size")
+        return f"{text} That batch holds {size} samples, and your pipeline's may not."
     if summary.result.plan.target is not None:
         return f"{text} The loaders' rates include evaluation."
     return text

@@ -33,7 +33,7 @@ _MARKS = {
 def show_comparison(summary: Summary, console: Console) -> None:
     console.print(text(sentences.setting(summary.result), "bold"), end="\n\n")
     _show_rows([*summary.ranking, *summary.unranked], figures.ranking_columns(summary), console)
-    answer = [verdict(summary), *sentences.order_changes(summary)]
+    answer = [verdict(summary), *sentences.simplest(summary), *sentences.order_changes(summary)]
     console.print(text(" ".join(answer), "bold"))
     for row, remark in row_remarks(summary):
         console.print(text(f"{row.label} {remark}", _STYLES.get(row.status, "")))

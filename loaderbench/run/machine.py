@@ -41,8 +41,9 @@ def describe_machine(device: str, nproc: int = 1) -> Machine:
 
 
 def current_commit() -> str | None:
-    """Of the repository in the working folder, for a history of results."""
+    """Of the repository in the working folder, for a history. Edits to it add "-dirty"."""
     if not shutil.which("git"):
         return None
-    git = subprocess.run(["git", "rev-parse", "--short=10", "HEAD"], capture_output=True, text=True)
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=10", "--exclude=*"]
+    git = subprocess.run(command, capture_output=True, text=True)
     return git.stdout.strip() if git.returncode == 0 else None

@@ -4,15 +4,16 @@ import contextlib
 import math
 import os
 import time
-from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import psutil
+from msgspec.structs import replace
 
 from loaderbench.host import usable_cores
 from loaderbench.jobs.launch import Observer
 from loaderbench.records import Reading, Usage
 from loaderbench.run.gpu import GpuMeter
+from loaderbench.run.memory import mapped, pss_bytes
 from loaderbench.run.totals import gpus_added_up, mean_of
 from loaderbench.run.traffic import TrafficMeter
 
@@ -83,9 +84,12 @@ class Monitor(Observer):
         elif self._due == math.inf:
             self._also.tick()
 
-    def _memory(self, processes: list[psutil.Process]) -> int:
+    def _holders(self, processes: list[psutil.Process]) -> list[psutil.Process]:
         # A guard that did the trial's imports holds their pages.
-        return _pss([self._guard, *processes] if self._preloaded else processes)
+        return [self._guard, *processes] if self._preloaded else processes
+
+    def _memory(self, processes: list[psutil.Process]) -> int:
+        return pss_bytes(self._holders(processes))
 
     def _count(self) -> tuple[_Counters, list[psutil.Process]]:
         """An exited process lives on in its parent's totals, and the guard adopts orphans."""
@@ -118,6 +122,10 @@ class Monitor(Observer):
         start, first, last = (self._marks[name] for name in ("start", "window", "close"))
         self._read(self._marks["stop"], processes)
         self._due = math.inf
+        files = mapped(self._holders(processes), self._copy)  # too slow to read on the clock
+        readings = [
+            replace(r, memory_bytes=r.memory_bytes + files.outside_bytes) for r in self._readings
+        ]
         span_s = last.time_s - first.time_s
         tree, machine, own = (
             max(0, getattr(last, name) - getattr(first, name)) / span_s
@@ -134,45 +142,14 @@ class Monitor(Observer):
             cpu_cores=tree,
             other_cores=max(0, machine - tree - own - gateway - spare),
             monitor_cores=own,
-            memory_bytes=max(reading.memory_bytes for reading in self._readings),
-            mapped_bytes=_mapped_bytes(processes, self._copy) if self._copy else 0,
+            memory_bytes=max(reading.memory_bytes for reading in readings),
+            mapped_bytes=files.copy_bytes,
             read_bytes=last.read_since(start),
             window_read_bytes=last.read_since(first),
-            readings=[self._readings[index] for index in sorted(kept)],
+            readings=[readings[index] for index in sorted(kept)],
             gpu=gpus_added_up([gpu.usage for gpu in self._gpus if gpu.usage]),
             traffic=traffic,
         )
-
-
-def _pss(processes: list[psutil.Process]) -> int:
-    """Proportional set size: a page shared by several processes is counted once in all.
-
-    They are read one after another, so a page that gains or loses a sharer meanwhile can count
-    more than once. Such pages are taken off, since a peak would keep the error.
-    """
-
-    def read(measure: Callable[[psutil.Process], int]) -> list[int]:
-        sizes = [0] * len(processes)
-        for index, process in enumerate(processes):
-            with contextlib.suppress(psutil.Error):
-                sizes[index] = measure(process)
-        return sizes
-
-    before = read(lambda process: process.memory_info().shared)
-    sizes = read(lambda process: process.memory_full_info().pss)
-    after = read(lambda process: process.memory_info().shared)
-    moved = sum(abs(now - then) for now, then in zip(after, before, strict=True))
-    return max([sum(sizes) - moved, *sizes])
-
-
-def _mapped_bytes(processes: list[psutil.Process], folder: str) -> int:
-    total = 0
-    for process in processes:
-        with contextlib.suppress(psutil.Error):
-            total += sum(
-                m.pss for m in process.memory_maps() if m.path.startswith(f"{folder}/copy/")
-            )
-    return total
 
 
 def _read_bytes(processes: list[psutil.Process]) -> int | None:

@@ -18,10 +18,11 @@ _SECRET_SETTING = re.compile(
 )
 _URL_QUERY = re.compile(r"(://[^\s?'\"]*)\?[^\s,\]'\"]*")
 _URL_USER = re.compile(r"(?<=://)[^/\s@]+@")
-# From the root or a home folder. Only the last part is kept. Folders may have
-# spaces in their names, but not at their ends.
+# From the root, a home folder or above the working folder. Only the last part is kept. Folders may
+# have spaces in their names, but not at their ends.
 _PATH = re.compile(
-    r"(?<![\w./:~\])-])(?:file://|~\w*)?/(?=[\w.])(?:[^/\s,'\"](?:[^/\n,:'\"]*[^/\s,'\"])?/)*"
+    r"(?<![\w./:~\])-])(?:file://|~\w*|(?:\./)?\.\.)?/(?=[\w.])"
+    r"(?:[^/\s,'\"](?:[^/\n,:'\"]*[^/\s,'\"])?/)*"
 )
 _ADDRESS = re.compile(
     r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\w)|(?<=\[)[\da-f]*:[\da-f]*:[\da-f:.]*(?=\]:\d)"

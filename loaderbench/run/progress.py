@@ -5,7 +5,7 @@ import math
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 from rich.console import Console
 from rich.live import Live
@@ -13,6 +13,8 @@ from rich.text import Text
 
 from loaderbench.jobs.launch import Observer
 from loaderbench.run.privacy import without_secrets
+
+FEWEST_TIMED = 3
 
 
 class Progress(Observer):
@@ -47,13 +49,15 @@ class Progress(Observer):
     def say(self, text: str) -> None:
         self._console.print(Text(without_secrets(text)))
 
-    def stage(self, text: str, to_come: Iterable[Hashable] = ()) -> None:
+    def stage(self, text: str, to_come: Sequence[Hashable] = ()) -> None:
         """`to_come` names this task and the later ones, as `timed` knows them."""
         self._stage, self._detail, self._drawn = without_secrets(text), "", 0.0
         means = {task: statistics.fmean(times) for task, times in self._durations.items()}
         typical = statistics.median(means.values()) if means else 0
         left_s = sum(means.get(task, typical) for task in to_come)
-        self._ends = time.monotonic() + left_s if left_s else None
+        # One slow starter is no guide to the rest.
+        known = len(means) >= FEWEST_TIMED or all(task in means for task in to_come)
+        self._ends = time.monotonic() + left_s if left_s and known else None
         if self._console.is_terminal:
             self.tick()
         else:

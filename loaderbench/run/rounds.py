@@ -175,7 +175,7 @@ class Rounds:
             (self._folder / log).write_text(public(error.log), encoding="utf-8")
         failure = Failure(public(error.cause)[:500], log)
         label = name if index is None else self._setup.contestants[index].spec.text
-        self._setup.progress.say(f"{label} failed: {failure.cause}")
+        self._setup.progress.say(f"{label} failed: {error.cause[:500]}")
         if index is None:
             self._update(ceiling_failure=failure)
         else:

@@ -10,10 +10,14 @@ from loaderbench.records import Stages
 from loaderbench.report import verdicts
 
 
-def summary_of(*loaders, step="10ms", waiting=0.8):
+def summary_of(*loaders, step="10ms", waiting=0.8, disturbed=False):
     result = made_up.result(loaders, measure="throughput", noise=0.001, plan={"step": step})
     trials = [
-        replace(t, timing=replace(t.timing, window_wait_s=waiting * t.timing.window_s))
+        replace(
+            t,
+            timing=replace(t.timing, window_wait_s=waiting * t.timing.window_s),
+            disturbed=disturbed,
+        )
         for t in result.trials
     ]
     return summarise(replace(result, trials=trials))
@@ -43,6 +47,11 @@ def test_the_slowest_stage_is_named(planted, cause):
 def test_decoding_is_not_blamed_where_the_workers_could_keep_up():
     summary = summary_of(loader(2400, 0.5, 0.01, 0.18), waiting=0.2)
     assert summary.diagnosis(summary.loaders[0]).bottleneck == "library"
+
+
+def test_time_lost_to_other_work_is_not_blamed_on_the_library():
+    summary = summary_of(loader(500, 1.0, 0.02, 0.9), disturbed=True)
+    assert summary.diagnosis(summary.loaders[0]) is None
 
 
 def test_cores_needed_are_the_cpu_time_at_nine_tenths_of_an_accelerators_rate():

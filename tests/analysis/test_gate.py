@@ -180,3 +180,9 @@ def test_the_command_prints_a_table_appends_markdown_and_sets_the_status(tmp_pat
     assert "REGRESSED" in summary.read_text() and spec not in summary.read_text()
     assert run_json("check", *paths, "--tolerance", "40%")["exit_status"] == 0
     assert "such as 10% or 0.1" in run("check", *paths, "--tolerance", "5", status=2).stderr
+
+
+def test_an_interval_that_could_hide_a_large_slowdown_never_reads_ok():
+    outcome = check(made(seed=0, noise=0.5, rounds=3), made(seed=0, noise=0.5, rounds=3), 0.05)
+    states = {c.state for c in outcome.changes if c.metric == "samples_per_s"}
+    assert (states, outcome.exit_status) == ({"unclear"}, 2)

@@ -39,3 +39,16 @@ def test_rows_are_best_first_with_intervals_and_ratios():
 def test_users_text_is_neither_markup_nor_escape_codes():
     text = shown([Planted("a[red]", entry={"failure": Failure("[/bold] \x1b[2J :smile:")})])
     assert "a[red] failed: [/bold] ?[2J :smile:." in text
+
+
+@pytest.mark.parametrize(("rate", "advised"), [(1500, True), (700, False)])
+def test_a_loader_that_needs_no_conversion_is_pointed_out_where_none_beats_it(rate, advised):
+    text = " ".join(shown([Planted("torch", rate=rate), Planted("other")]).split())
+    assert ("No conversion is shown to beat torch" in text) == advised
+
+
+def test_a_pipeline_is_not_said_to_read_the_libraries_data():
+    own = Planted("train.py:make", entry={"pipeline": True, "prepared": None})
+    text = " ".join(shown([own, Planted("torch")], measure="throughput").split())
+    assert text.startswith("your own pipeline, and classify on photos")
+    assert "on its own data" in text and "waiting" not in text

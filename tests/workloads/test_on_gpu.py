@@ -45,7 +45,7 @@ def test_an_estimates_probes_can_start_cuda_after_a_fork():
     summary = loaderbench.compare("torch[workers=3]", data=TINY, target=0.5, **options)
     (row,) = summary.loaders
     assert row.status == "ok" and row.metrics["gpu_memory_bytes"].value > 10**8
-    assert summary.diagnosis(row).of_ceiling > 0
+    assert row.entry.stages.decode_ms > 0
 
 
 @pytest.mark.parametrize("name", [name for name in plugins.registered("loader") if name != "torch"])

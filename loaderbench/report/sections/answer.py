@@ -17,6 +17,7 @@ def section(view: View, *, drawn: bool = True) -> Iterator[Block]:
     summary = view.summary
     yield Paragraph(" ".join([verdict(summary), *_leading_figure(view)]), "lead")
     remarks = [
+        *sentences.simplest(summary),
         *sentences.order_changes(summary),
         *caveats(summary),
         *([] if view.result.plan.audited else filter(None, [sentences.audit(summary)])),
@@ -38,6 +39,10 @@ def section(view: View, *, drawn: bool = True) -> Iterator[Block]:
 
 def _leading_figure(view: View) -> Iterator[str]:
     target = view.result.plan.target
+    for row in view.measured:
+        if row.entry.pipeline and row.status == "ok":
+            rate = figures.rate(row.metrics["samples_per_s"].value)
+            yield f"Your {row.label} delivers {rate} samples a second."
     for leader in view.summary.ranking[:1]:
         estimate = leader.metrics[view.summary.verdict.metric]
         if target is None:

@@ -43,6 +43,11 @@ def section(view: View) -> Iterator[Block]:
             if plan.storage
             else "An epoch's cost leaves out start-up."
         )
+    if copied := [row for row in rows if row.entry.prepared and not row.entry.traits.converts]:
+        notes.append(
+            f"In real use {sentences.names(copied)} can read the source as it is. Here that was "
+            "copied to the cache, so that all loaders read from one disk."
+        )
     if plan.nodes > 1:
         notes.append("A conversion is priced on one node.")
     if repaid := payback.conversions(view.summary.ranking, view.result):

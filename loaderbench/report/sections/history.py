@@ -80,6 +80,8 @@ def _panels(
     form = "%H:%M" if moments[0].date() == moments[-1].date() else "%Y-%m-%d"
     dates = [f"{at:{form}}\n{_commit(result)}" for at, result in zip(moments, results, strict=True)]
     for metric, (title, factor) in _PANELS.items():
+        if (metric, results[0].plan.step) == ("wait_fraction", "none"):
+            continue
         lines = [
             (looks[spec], [estimate and estimate.times(factor) for estimate in estimates])
             for spec, estimates in series(history, metric).items()
@@ -97,7 +99,8 @@ def _control(result: Result) -> Estimate | None:
 
 
 def _commit(result: Result) -> str:
-    return canvas.printable((result.commit or "")[:COMMIT_LENGTH])
+    commit, dirty, _ = (result.commit or "").partition("-dirty")
+    return canvas.printable(commit[:COMMIT_LENGTH]) + dirty
 
 
 def _line(summary: Summary) -> list[str]:

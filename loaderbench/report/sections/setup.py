@@ -27,8 +27,12 @@ def section(view: View) -> Iterator[Block]:
         files = [[file.name, file.reason] for file in data.left_out[:MOST_FILES]]
         first = f", the first {MOST_FILES}" if len(data.left_out) > MOST_FILES else ""
         yield Table(["file", "reason"], files, left=2, fold=f"Files left out{first}")
-    yield Paragraph("To repeat the run:")
-    yield Code(view.result.command)
+    yield from repeating(view.result)
+
+
+def repeating(result: Result) -> Iterator[Block]:
+    yield Paragraph("To repeat the run, with any shortened path put back:")
+    yield Code(result.command)
 
 
 def facts(result: Result, fold: str = "") -> Table:

@@ -31,7 +31,7 @@ with closing(epochs):  # Closing releases the workers.
 """
 _ENVIRONMENT = re.compile(r"(?<=[\[,])\s*python\s*=[^,\]]*,?")  # which `epochs` refuses
 _TELEMETRY = "# Deep Lake contacts its makers' telemetry host when this program exits.\n"
-_PATH_NOTE = "  # If a path, put the real one: a result keeps only its end."
+_PATH_NOTE = "  # If a path, put the real one: a result may keep only its end."
 _SYNTHETIC_NOTE = "  # Put the path of your own data here."
 _FILE_NOTE = "  # Put the file's real path here."
 

@@ -42,6 +42,8 @@ def section(view: View) -> Iterator[Block]:
     )
     key = [(name, Look(COLOURS[name], SQUARE)) for name in names]
     yield Chart("time", caption, [_stacks(view, parts), _rates(view)], key, lines=False)
+    if view.result.plan.step == "none":  # All of the time is waiting.
+        return
 
     def share(name: str) -> figures.Column:
         return figures.Column(name, lambda row: units.percent(_share(parts[row.index], name)))
@@ -78,9 +80,11 @@ def _findings(view: View) -> Iterator[str]:
     yield from view.span("Start-up", "startup_s", units.duration)
     if view.result.plan.step == "none":
         yield "No step consumed the batches, so each rate is the loader's own pace."
-    else:
+    elif view.result.plan.target is None:  # Otherwise the table has it, as a share of the run.
         what = "After start-up, the share of time spent waiting for data"
         yield from view.span(what, "wait_fraction", units.percent)
+    if (view.result.plan.step, view.result.plan.device) == ("model", "cpu"):
+        yield "The model shares the cores with the workers, so their work lengthens its computing."
     if ceiling := sentences.ceiling(view.summary):
         yield ceiling
 
