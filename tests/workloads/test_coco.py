@@ -188,5 +188,5 @@ def test_pretrained_weights_are_loaded_without_a_connection(monkeypatch):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(plugins, "versions", lambda _: {})
-    with pytest.raises(UsageError, match=r"needs pycocotools. Run: pip install '.\[coco\]'"):
+    with pytest.raises(UsageError, match=r"needs pycocotools. Run: pip install pycocotools"):
         small().check()

@@ -283,5 +283,5 @@ def test_a_model_that_cannot_work_is_refused_before_any_trial(tmp_path):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(plugins, "versions", lambda _: {})
-    with pytest.raises(UsageError, match=r"needs transformers. Run: pip install '.\[squad\]'"):
+    with pytest.raises(UsageError, match=r"needs transformers. Run: pip install transformers"):
         Squad().check()
