@@ -67,7 +67,7 @@ def loading_commands():
     yield Command("compare, estimate, no curve", estimate.words)
     yield estimate
     yield with_options("tune", "tune", step="none", budget=10, **both | {"loaders": "torch"})
-    shares = "--data photos --cache-dir cache --sizes 4 --repeats 1 --epochs 1"
+    shares = "--data photos --cache-dir cache --sizes 4 --repeats 2 --epochs 1"
     yield Command("project, training", f"project {shares}")
     yield Command("cache", "cache --cache-dir cache")
 

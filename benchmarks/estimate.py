@@ -1,6 +1,6 @@
 """`--measure estimate` against `--measure tta`: wall time, error at equal samples, and leaders.
 
-python benchmarks/estimate.py FOLDER DATA WORKLOAD TARGET [ROUNDS]
+python benchmarks/estimate.py FOLDER DATA WORKLOAD TARGET [ROUNDS [LOADERS]]
 
 Each measure starts from an empty cache. The estimate is then repeated with its cache kept.
 """
@@ -20,10 +20,11 @@ SOONER, SOONER_CACHED, MEDIAN_ERROR = 5, 10, 0.05
 def timed(measure, name, cache):
     began = time.perf_counter()
     summary = loaderbench.compare(
+        more[1:] or None,
         data=data,
         workload=workload,
         target=float(target),
-        repeats=int(rounds[0]) if rounds else 5,
+        repeats=int(more[0]) if more else 5,
         measure=measure,
         out=f"{folder}/{name}",
         cache_dir=cache,
@@ -47,7 +48,7 @@ def errors(estimate, truth):
         yield row.spec, statistics.geometric_mean(ratios) - 1
 
 
-folder, data, workload, target, *rounds = sys.argv[1:]
+folder, data, workload, target, *more = sys.argv[1:]
 with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
     first = timed("estimate", "estimate", one)
     truth, truth_s = timed("tta", "tta", other)
