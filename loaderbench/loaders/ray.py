@@ -71,6 +71,8 @@ class Ray(Sharded, CallbackLoader):
         import ray
         from ray.data._internal.execution.resource_manager import ResourceManager
 
+        from loaderbench.images.batches import merge_short
+
         workers = max(1, self.workers)
         images = {name: field for name, field in copy.schema.items() if field.kind == "image"}
         batch_bytes = sum(feed.batch_size * 3 * feed.recipe.size**2 for _ in images)
@@ -100,7 +102,8 @@ class Ray(Sharded, CallbackLoader):
                     collate_fn=_collator(copy.schema, feed),
                 )
                 with closing(iter(batches)) as running:
-                    yield running
+                    # Its threads collate out of order, so the short batch may overtake a full one.
+                    yield merge_short(running, feed.batch_size)
 
     def _tasks(self, copy: Copy, feed: Feed, epoch: int, workers: int) -> list[Any]:
         """This rank's files for the epoch, in runs of about `buffer` samples."""
