@@ -35,20 +35,26 @@ class Step:
 
 
 class EmulatedStep(Step):
-    """Sleeps, as an accelerator would leave the CPU idle. A short batch takes less."""
+    """Takes a set time and no CPU. A short batch takes less.
+
+    As with a GPU, the host fetches the next batch meanwhile, and then sleeps until its turn.
+    """
 
     def __init__(self, device: Cpu, seconds: float, batch_size: int | None) -> None:
         super().__init__(device)
         self._seconds, self._batch_size = seconds, batch_size
-        self._busy_s = 0.0
+        self._busy_s = self._free_at = 0.0
 
     def __call__(self, batch: Batch, count: int) -> None:
         super().__call__(batch, count)
-        began = time.perf_counter()
-        time.sleep(self._seconds * count / (self._batch_size or count))
-        self._busy_s += time.perf_counter() - began
+        now, takes_s = time.perf_counter(), self._seconds * count / (self._batch_size or count)
+        begins = max(now, self._free_at)
+        self._free_at = begins + takes_s
+        self._busy_s += takes_s
+        time.sleep(begins - now)
 
     def busy_s(self) -> float:
+        time.sleep(max(0, self._free_at - time.perf_counter()))
         return self._busy_s
 
 

@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 from made_up import result
 
 from loaderbench.contracts import Feed
-from loaderbench.trial.device import device_named
+from loaderbench.trial import steps
+from loaderbench.trial.device import Cpu, device_named
 from loaderbench.trial.feeders import sample_batch
 from loaderbench.trial.steps import ModelStep
 from loaderbench.workloads.classify import Classify
@@ -49,3 +52,16 @@ def test_the_schedule_is_torchs_one_cycle():
         )
         optimizer.step()
         schedule.step()
+
+
+@pytest.mark.parametrize(("fetch_s", "whole_s"), [(0.004, 0.404), (0.05, 0.54)])
+def test_an_emulated_step_overlaps_the_fetching_of_the_next_batch(fetch_s, whole_s, monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    clock.perf_counter = lambda: clock.now
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    monkeypatch.setattr(steps, "time", clock)
+    step = steps.EmulatedStep(Cpu(), 0.04, 32)
+    for _ in range(10):
+        clock.sleep(fetch_s)
+        step({}, 32)
+    assert (step.busy_s(), clock.now) == pytest.approx((0.4, whole_s))
